@@ -1,0 +1,22 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("quick")
+torch.set_num_threads(1)
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def study_data():
+    if "STUDY_DATA" not in os.environ:
+        pytest.skip("STUDY_DATA is not set, so the real data sets are not at hand")
+    return Path(os.environ["STUDY_DATA"]).resolve()

@@ -1,0 +1,73 @@
+"""The one ragged batch type: flat values, offsets of member sets, offsets of examples."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Segments:
+    """A division of rows into consecutive groups.
+
+    Rows past the last offset are slack: they belong to no group and reach no output. Slack lets every batch
+    have the same shape, and nothing here reads a value on the host, so a CUDA graph can hold it all.
+    """
+
+    offsets: Tensor  # [groups + 1] int64
+    longest: int  # no group has more rows
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def sizes(self) -> Tensor:
+        return self.offsets.diff()
+
+    def ids(self, rows: int) -> Tensor:
+        """The group of each of `rows` rows; len(self) for slack."""
+        marks = self.offsets.new_zeros(rows + 1)
+        return marks.index_add_(0, self.offsets[1:], torch.ones_like(self.offsets[1:])).cumsum(0)[:rows]
+
+    def sum(self, x: Tensor) -> Tensor:
+        """[rows, width] to [groups, width]."""
+        return x.new_zeros(len(self) + 1, x.shape[1]).index_add(0, self.ids(len(x)), x)[:-1]
+
+    def softmax_sum(self, x: Tensor, scores: Tensor) -> Tensor:
+        """Weight each group's rows by the softmax of their scores [rows]; an empty group gives zeros."""
+        ids = self.ids(len(x))
+        top = scores.new_zeros(len(self) + 1).scatter_reduce(0, ids, scores.detach(), "amax", include_self=False)
+        weights = (scores - top.index_select(0, ids)).exp()
+        total = torch.zeros_like(top).index_add(0, ids, weights)
+        return self.sum(x * (weights / total.index_select(0, ids))[:, None])
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Sets of sets in one particular order. A plain set is an example with one member."""
+
+    tokens: Tensor  # [elements, token columns] int64
+    reals: Tensor  # [elements, real columns]
+    members: Segments  # elements into member sets
+    examples: Segments  # member sets into examples
+
+    def __len__(self) -> int:
+        return len(self.examples)
+
+    @property
+    def flat(self) -> Segments:
+        """Elements into examples, as if each example's member sets were joined."""
+        return Segments(self.members.offsets[self.examples.offsets], self.members.longest * self.examples.longest)
+
+    @classmethod
+    def of(cls, examples: Sequence[Sequence[Sequence[int]]], tokens: Tensor, reals: Tensor) -> "Batch":
+        """Build a batch from nested lists of row numbers into `tokens` and `reals`."""
+        members = [member for example in examples for member in example]
+        rows = torch.tensor([row for member in members for row in member], dtype=torch.int64)
+
+        def segments(groups: Sequence[Sequence[object]]) -> Segments:
+            sizes = [0, *map(len, groups)]
+            return Segments(torch.tensor(sizes, device=reals.device).cumsum(0), max(sizes))
+
+        return cls(tokens[rows], reals[rows], segments(members), segments(examples))

@@ -1,0 +1,75 @@
+"""A task's examples as NumPy arrays: what a task returns and what travels to the workers."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+Kind = Literal["classes", "integer", "real"]
+
+
+def offsets_of(sizes: np.ndarray) -> np.ndarray:
+    """[n] sizes to [n + 1] offsets."""
+    return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
+
+
+def sum_between(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """The sum of the integers values[offsets[i] : offsets[i + 1]] for each i."""
+    return np.diff(offsets_of(values)[offsets])
+
+
+@dataclass(frozen=True)
+class Sets:
+    """Ragged sets of sets. Examples name their member sets, so that several can share one."""
+
+    tokens: np.ndarray  # [elements, token columns] int64
+    reals: np.ndarray  # [elements, real columns]
+    member_offsets: np.ndarray  # [member sets + 1] into the elements
+    members: np.ndarray  # the member sets of example 0, then those of example 1, ...
+    example_offsets: np.ndarray  # [examples + 1] into members
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """The size of each entry of `members`."""
+        return np.diff(self.member_offsets)[self.members]
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """The number of member sets of each example."""
+        return np.diff(self.example_offsets)
+
+    @cached_property
+    def max_size(self) -> int:
+        return int(self.sizes.max(initial=0))
+
+    @cached_property
+    def max_members(self) -> int:
+        return int(self.counts.max(initial=0))
+
+    def elements(self, truncate_k: int | None = None) -> np.ndarray:
+        """The number of elements of each example that a model sees."""
+        return sum_between(self.sizes.clip(max=truncate_k), self.example_offsets)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    sets: Sets
+    targets: np.ndarray  # [examples] float64; for classes, the index into `classes`
+    kind: Kind
+    metric: str  # a key of metrics.METRICS
+    train: np.ndarray  # example numbers
+    validation: np.ndarray
+    test: np.ndarray
+    classes: tuple[str, ...] = ()
+
+    def fingerprint(self) -> str:
+        """A digest of every value, target and split."""
+        sets = self.sets
+        digest = hashlib.sha256(repr((self.kind, self.metric, self.classes)).encode())
+        arrays = (sets.tokens, sets.reals, sets.member_offsets, sets.members, sets.example_offsets)
+        for array in (*arrays, self.targets, self.train, self.validation, self.test):
+            digest.update(repr(array.shape).encode())
+            digest.update(np.ascontiguousarray(array))
+        return digest.hexdigest()[:16]

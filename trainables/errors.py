@@ -1,0 +1,17 @@
+"""The error for a user's mistake, which commands print as one line."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(Exception):
+    """Something that the user gave is wrong; the message says what, and what to do."""
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> str:
+    """Say that `name` is none of `known`, and offer the nearest."""
+    names = list(known)
+    nearest = difflib.get_close_matches(str(name).lower(), names, n=1)
+    if nearest:
+        return f'unknown {kind} "{name}"; did you mean "{nearest[0]}"?'
+    return f'unknown {kind} "{name}"; choose from {", ".join(names[:20])}{", ..." if len(names) > 20 else ""}'

@@ -1,0 +1,67 @@
+"""Monte Carlo inference (HATS, equation 2) and how much a model's answers depend on order."""
+
+import numpy as np
+import torch
+from torch import nn
+
+from trainables import metrics
+from trainables.metrics import Scores
+from trainables.permutation import Sampler, fresh_keys
+from trainables.preprocessing import Prepared
+
+CHUNK_ELEMENTS = {"cpu": 2**14, "cuda": 2**19}  # per forward pass: enough to hide overhead, little enough for memory
+PROBED_EXAMPLES = 256  # order sensitivity is measured on at most so many examples,
+PERMUTATIONS = 16  # with so many single passes,
+AVERAGES = 4  # and so many averages of mc_samples passes
+
+
+class Evaluator:
+    def __init__(self, model: nn.Module, sampler: Sampler, task: Prepared) -> None:
+        self.model, self.sampler, self.data, self.scaling = model, sampler, task.data, task.preprocessing
+        sets = sampler.sets
+        rows = np.full(len(sets.counts), sets.max_members * sampler.k) if sampler.static else sets.elements(sampler.k)
+        self._rows = rows + 1
+
+    def passes(self, examples: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        """Predictions [passes, examples, outputs] in the orders that keys [2, passes, examples] give."""
+        requests = np.stack([np.broadcast_to(examples, keys.shape[1:]), *keys]).reshape(3, -1)
+        rows = self._rows[requests[0]]
+        # Long sets would leave a chunk too few sequences to fill a matrix product.
+        chunk = np.cumsum(rows) // max(CHUNK_ELEMENTS[self.sampler.device.type], min(32 * int(rows.mean()), 2**18))
+        parts = torch.from_numpy(requests).to(self.sampler.device).tensor_split(_changes(chunk), dim=1)
+        self.model.eval()
+        with torch.no_grad():
+            outputs = torch.cat([self.model(self.sampler.draw(part)) for part in parts]).double()
+        if self.data.kind == "classes":
+            outputs = outputs.softmax(1)
+        else:
+            outputs = outputs * self.scaling.target_scale + self.scaling.target_mean
+        return outputs.cpu().numpy().reshape(*keys.shape[1:], -1)
+
+    def predict(self, examples: np.ndarray, mc_samples: int, rng: np.random.Generator) -> np.ndarray:
+        """[examples, outputs]: the mean over mc_samples fresh orders."""
+        return self.passes(examples, fresh_keys(rng, mc_samples, len(examples))).mean(0)
+
+    def order_sensitivity(self, examples: np.ndarray, mc_samples: int, rng: np.random.Generator) -> Scores:
+        kind, spread = self.data.kind, metrics.target_variance(self.data.kind, self.data.targets[examples])
+        examples = rng.permutation(examples)[:PROBED_EXAMPLES]
+        keys = fresh_keys(rng, PERMUTATIONS, len(examples))
+        single = self.passes(examples, keys)
+        varied = {"permutation_variance": single, "permutation_variance_averaged": single}
+        if mc_samples > 1:
+            averages = [self.predict(examples, mc_samples, rng) for _ in range(AVERAGES)]
+            varied["permutation_variance_averaged"] = np.stack(averages)
+        varied["permutation_variance_elements"] = single
+        if self.sampler.sets.max_members > 1:
+            for held, level in enumerate(["elements", "members"]):
+                one_level = keys.copy()
+                one_level[held] = keys[held, 0]
+                varied[f"permutation_variance_{level}"] = self.passes(examples, one_level)
+        result = {name: metrics.variance_over_passes(passes) / spread for name, passes in varied.items() if spread}
+        if kind != "real":
+            result["flip_share"] = metrics.flip_share(kind, single)
+        return result
+
+
+def _changes(values: np.ndarray) -> list[int]:
+    return (np.flatnonzero(np.diff(values)) + 1).tolist()

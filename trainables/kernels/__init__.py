@@ -1,0 +1,1 @@
+"""Fused CPU kernels in Numba, and the plain torch versions that they must equal."""

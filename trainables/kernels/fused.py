@@ -1,0 +1,68 @@
+"""The fused kernels as differentiable torch functions, with the signatures of plain.py. CPU and float32 only."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.autograd.function import once_differentiable
+
+from trainables.batch import Segments
+from trainables.kernels.attention import Attention
+from trainables.kernels.cells import CELLS
+from trainables.kernels.recurrence import Recurrence
+
+
+def _array(tensor: Tensor) -> np.ndarray:
+    return tensor.detach().contiguous().numpy()
+
+
+def _offsets(segments: Segments, x: Tensor, width: int) -> np.ndarray:
+    """Check here what the kernels take on trust."""
+    offsets = _array(segments.offsets)
+    if x.ndim != 2 or x.shape[1] != width:
+        raise ValueError(f"expected input of shape [rows, {width}], got {list(x.shape)}")
+    if offsets[0] != 0 or offsets[-1] > len(x) or (offsets[1:] < offsets[:-1]).any():
+        raise ValueError(f"expected offsets that rise from 0 to at most {len(x)}, got {offsets}")
+    return offsets
+
+
+class _Recur(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, layer: Recurrence, keep: bool, x: Tensor, *matrices: Tensor) -> Tensor:
+        ctx.layer, ctx.rows = layer, len(x)
+        return torch.from_numpy(layer.forward(_array(x), keep))
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, dout: Tensor) -> tuple[Tensor | None, ...]:
+        needs_dx = ctx.needs_input_grad[2]
+        dx, *dmatrices = map(torch.from_numpy, ctx.layer.backward(_array(dout), ctx.rows, needs_dx))
+        return None, None, dx if needs_dx else None, *dmatrices
+
+
+class _Attend(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, layer: Attention, keep: bool, x: Tensor, *weights: Tensor) -> Tensor:
+        pooled = torch.from_numpy(layer.forward(_array(x), keep))
+        ctx.layer = layer
+        ctx.save_for_backward(x, pooled)
+        return pooled
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, dpooled: Tensor) -> tuple[Tensor | None, ...]:
+        return None, None, *map(torch.from_numpy, ctx.layer.backward(*map(_array, (*ctx.saved_tensors, dpooled))))
+
+
+def recur(cell: str, directions: Sequence[nn.Module], x: Tensor, segments: Segments, last: bool) -> Tensor:
+    matrices = [CELLS[cell].matrix(module) for module in directions]
+    width = matrices[0].shape[1] - len(matrices[0]) // CELLS[cell].blocks - 1
+    layer = Recurrence(cell, _offsets(segments, x, width), list(map(_array, matrices)), last)
+    return _Recur.apply(layer, torch.is_grad_enabled(), x, *matrices)
+
+
+def attend(x: Tensor, segments: Segments, weight: Tensor, bias: Tensor, context: Tensor) -> Tensor:
+    layer = Attention(_offsets(segments, x, len(weight)), *map(_array, (weight, bias, context)))
+    return _Attend.apply(layer, torch.is_grad_enabled(), x, weight, bias, context)

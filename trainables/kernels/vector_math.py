@@ -1,0 +1,83 @@
+"""Activations on vectors, to about one part in a million, and operations on rows of any length."""
+
+import math
+
+import numpy as np
+
+from trainables.kernels.compiler import inline
+from trainables.kernels.simd import LANES, Pointer, Vector, clamp, load, low_bits_as_exponent, splat, store, total
+
+_LOG2_E = 1 / math.log(2)
+_ROUNDER = 1.5 * 2**23 + 127  # adding it rounds a float32 to an integer, and leaves that plus 127 in the low bits
+_NODES = np.cos(np.linspace(0, np.pi, 64)) / 2  # Chebyshev's, for a fit that is even over |r| <= 1/2
+_C4, _C3, _C2, _C1, _C0 = np.polyfit(_NODES, (2**_NODES - 1) / _NODES, 4).tolist()
+
+
+@inline
+def _exp2(x: Vector) -> tuple[Vector, Vector]:
+    """`scale` and `excess` with 2^x = scale * (1 + excess), where scale is 1 near x = 0."""
+    x = clamp(x, -60, 60)
+    rounded = x + _ROUNDER
+    r = x - (rounded - _ROUNDER)
+    return low_bits_as_exponent(rounded), r * (_C0 + r * (_C1 + r * (_C2 + r * (_C3 + r * _C4))))
+
+
+@inline
+def sigmoid(x: Vector) -> Vector:
+    scale, excess = _exp2(x * -_LOG2_E)
+    return 1 / (scale * excess + (scale + 1))
+
+
+@inline
+def tanh(x: Vector) -> Vector:
+    scale, excess = _exp2(x * (2 * _LOG2_E))
+    expm1 = scale * excess + (scale - 1)
+    return expm1 / (expm1 + 2)
+
+
+@inline
+def whole(width: int) -> int:
+    """`width` rounded up to whole vectors."""
+    return (width + LANES - 1) & -LANES
+
+
+@inline
+def clear(target: Pointer, width: int) -> None:
+    """Zero whole(width) floats."""
+    for j in range(0, width, LANES):
+        store(target, j, splat(0))
+
+
+@inline
+def copy(target: Pointer, source: Pointer, width: int) -> None:
+    """Copy `width` floats and touch no others."""
+    if width < LANES:
+        for j in range(LANES - 1):  # a fixed count, which LLVM unrolls instead of guarding a vector loop
+            if j < width:
+                target[j] = source[j]
+    else:
+        for j in range(0, width, LANES):
+            j = min(j, width - LANES)
+            store(target, j, load(source, j))
+
+
+@inline
+def add_scaled(target: Pointer, factor: float, source: Pointer, width: int) -> None:
+    """target += factor * source, on exactly `width` floats."""
+    bulk = width - width % LANES
+    for j in range(0, bulk, LANES):
+        store(target, j, load(target, j) + factor * load(source, j))
+    for j in range(bulk, width):
+        target[j] += factor * source[j]
+
+
+@inline
+def dot(a: Pointer, b: Pointer, width: int) -> float:
+    bulk = width - width % LANES
+    sums = splat(0)
+    for j in range(0, bulk, LANES):
+        sums = sums + load(a, j) * load(b, j)
+    result = total(sums)
+    for j in range(bulk, width):
+        result += a[j] * b[j]
+    return result

@@ -1,0 +1,23 @@
+from torch import Tensor, nn
+
+from trainables.batch import Batch
+from trainables.models import Shape
+from trainables.models.layers import Elements, perceptron
+
+
+class DeepSets(nn.Module):
+    """Deep Sets (Zaheer et al. 2017) over all of an example's elements: rho(sum of phi(x)).
+
+    The sum is divided by a constant, the typical number of elements, so that sets of any size start at the same
+    scale. Shapes: [elements, hidden] to [examples, hidden] to [examples, outputs].
+    """
+
+    def __init__(self, shape: Shape, hidden_size: int) -> None:
+        super().__init__()
+        self.elements = Elements(shape, hidden_size)
+        self.phi = perceptron(self.elements.width, hidden_size, hidden_size)
+        self.rho = perceptron(hidden_size, hidden_size, shape.outputs)
+        self.scale = 1 / max(shape.typical_elements, 1)
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.rho(batch.flat.sum(self.phi(self.elements(batch))) * self.scale)

@@ -1,0 +1,28 @@
+import torch
+from torch import Tensor, nn
+
+from trainables.batch import Batch, Segments
+from trainables.models import Shape
+from trainables.models.layers import Elements, Recurrent, perceptron
+
+
+class JLSTM(nn.Module):
+    """One LSTM over the member sets in a row, each closed by a learned "#" (HATS, section 4.1.1).
+
+    Its last state goes through a perceptron. Shapes: [elements + member sets, width] to [examples, hidden].
+    """
+
+    def __init__(self, shape: Shape, hidden_size: int) -> None:
+        super().__init__()
+        self.elements = Elements(shape, hidden_size)
+        self.separator = nn.Parameter(torch.randn(self.elements.width))
+        self.lstm = Recurrent(self.elements.width, hidden_size, bidirectional=False, last=True)
+        self.head = perceptron(hidden_size, hidden_size, shape.outputs)
+
+    def forward(self, batch: Batch) -> Tensor:
+        x, flat = self.elements(batch), batch.flat
+        # Each element moves down by the number of separators before it.
+        places = torch.arange(len(x), device=x.device) + batch.members.ids(len(x))
+        sequence = self.separator.expand(len(x) + len(batch.members), -1).index_copy(0, places, x)
+        segments = Segments(flat.offsets + batch.examples.offsets, flat.longest + batch.examples.longest)
+        return self.head(self.lstm(sequence, segments))

@@ -1,0 +1,70 @@
+"""Layers that models share. Each takes flat rows [rows, width] and, where it needs them, their groups."""
+
+from types import ModuleType
+
+import torch
+from torch import Tensor, nn
+
+from trainables.batch import Batch, Segments
+from trainables.kernels import fused, plain
+from trainables.kernels.cells import CELLS
+from trainables.models import Shape
+from trainables.preprocessing import UNSEEN
+
+WIDEST_EMBEDDING = 32
+
+
+def _kernels(x: Tensor) -> ModuleType:
+    return fused if x.is_cpu and x.dtype == torch.float32 else plain
+
+
+class Elements(nn.Module):
+    """Each element as one vector: an embedding per token column, then the reals."""
+
+    def __init__(self, shape: Shape, hidden_size: int) -> None:
+        super().__init__()
+        tables = [torch.randn(codes, min(codes, hidden_size, WIDEST_EMBEDDING)) for codes in shape.vocabularies]
+        for table in tables:
+            table[UNSEEN] = 0  # never trained, so it must not be noise
+        self.tables = nn.ParameterList(tables)
+        self.width = sum(table.shape[1] for table in tables) + shape.reals
+
+    def forward(self, batch: Batch) -> Tensor:
+        # index_select, because the backward pass of nn.Embedding is slow on the CPU
+        columns = [table.index_select(0, batch.tokens[:, i]) for i, table in enumerate(self.tables)]
+        if batch.reals.shape[1]:
+            columns.append(batch.reals)
+        return torch.cat(columns, 1) if len(columns) > 1 else columns[0]
+
+
+class Recurrent(nn.Module):
+    """A recurrent layer along each group: all states [rows, self.width] or, if `last`, [groups, self.width]."""
+
+    def __init__(self, width: int, hidden_size: int, *, bidirectional: bool, last: bool, cell: str = "lstm") -> None:
+        super().__init__()
+        self.cell, self.last = cell, last
+        self.directions = nn.ModuleList(
+            CELLS[cell].module(width, hidden_size, batch_first=True) for _ in range(1 + bidirectional)
+        )
+        self.width = hidden_size * len(self.directions)
+
+    def forward(self, x: Tensor, segments: Segments) -> Tensor:
+        return _kernels(x).recur(self.cell, self.directions, x, segments, self.last)
+
+
+class AttentionPool(nn.Module):
+    """The sum of each group's rows x, weighted by the softmax of tanh(W x + b) . c; zeros for an empty group."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        bound = width**-0.5
+        self.weight = nn.Parameter(torch.empty(width, width).uniform_(-bound, bound))
+        self.bias = nn.Parameter(torch.empty(width).uniform_(-bound, bound))
+        self.context = nn.Parameter(torch.empty(width).uniform_(-bound, bound))
+
+    def forward(self, x: Tensor, segments: Segments) -> Tensor:
+        return _kernels(x).attend(x, segments, self.weight, self.bias, self.context)
+
+
+def perceptron(width: int, hidden_size: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(width, hidden_size), nn.ReLU(), nn.Linear(hidden_size, outputs))

@@ -1,0 +1,29 @@
+from torch import Tensor, nn
+
+from trainables.batch import Batch
+from trainables.models import Shape
+from trainables.models.layers import Elements, perceptron
+
+
+class MICNN(nn.Module):
+    """Gated attention over all of an example's elements (Ilse et al. 2018), HATS's MI-CNN.
+
+        z = sum of a_k h_k,   a = softmax of w . (tanh(V h_k) * sigmoid(U h_k))
+
+    Elements are vectors here, not images, so the convolutions that make h_k have width one: a wider one would
+    mix neighbouring elements and depend on their order. Shapes: [elements, hidden] to [examples, hidden].
+    """
+
+    def __init__(self, shape: Shape, hidden_size: int) -> None:
+        super().__init__()
+        self.elements = Elements(shape, hidden_size)
+        self.features = nn.Sequential(perceptron(self.elements.width, hidden_size, hidden_size), nn.ReLU())
+        self.v = nn.Linear(hidden_size, hidden_size)
+        self.u = nn.Linear(hidden_size, hidden_size)
+        self.w = nn.Linear(hidden_size, 1, bias=False)
+        self.head = perceptron(hidden_size, hidden_size, shape.outputs)
+
+    def forward(self, batch: Batch) -> Tensor:
+        h = self.features(self.elements(batch))
+        scores = self.w(self.v(h).tanh() * self.u(h).sigmoid())[:, 0]
+        return self.head(batch.flat.softmax_sum(h, scores))

@@ -1,0 +1,96 @@
+"""Batches in fresh random order at both levels, with k-ary truncation (HATS, Algorithm 1).
+
+An order is a pure function of two keys per example: one orders its member sets, the other their elements. So
+an example's order does not depend on its batch-mates or on the device, and one level can vary alone.
+"""
+
+import warnings
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from trainables.batch import Batch, Segments
+from trainables.data import Sets
+from trainables.kernels import shuffle
+
+
+def fresh_keys(rng: np.random.Generator, *shape: int) -> np.ndarray:
+    """[2, *shape]: keys for the order of member sets, and of elements."""
+    return rng.integers(shuffle.KEYS, size=(2, *shape))
+
+
+class Sampler:
+    """Holds a task's sets on a device and draws batches from them.
+
+    On the CPU a batch has exactly its rows. Elsewhere, or if `static`, its shape depends on its number of
+    examples alone, and drawing it reads nothing back from the device.
+    """
+
+    def __init__(self, sets: Sets, truncate_k: int | None, device: torch.device, static: bool = False) -> None:
+        self.sets, self.device, self.static = sets, device, static or device.type != "cpu"
+        self.k = sets.max_size if truncate_k is None else min(truncate_k, sets.max_size)
+        arrays = (sets.tokens, sets.reals, sets.member_offsets, sets.members, sets.example_offsets)
+        with warnings.catch_warnings():  # arrays from an object store are read-only, and stay unwritten
+            warnings.filterwarnings("ignore", "The given NumPy array is not writable")
+            self.tokens, self.reals, *self.structure = (torch.from_numpy(array).to(device) for array in arrays)
+        self._moves = np.zeros(max(sets.max_size, sets.max_members), np.int64)
+
+    def draw(self, requests: Tensor) -> Batch:
+        """`requests` is [3, batch] int64: the example, then its two keys."""
+        if self.static:
+            rows, members, examples = self._draw_static(requests)
+        else:
+            arrays = (tensor.numpy() for tensor in (requests.contiguous(), *self.structure))
+            rows, members, examples = map(torch.from_numpy, shuffle.draw(*arrays, self._moves, self.k))
+        return Batch(
+            self.tokens.index_select(0, rows),
+            self.reals.index_select(0, rows),
+            Segments(members, self.k),
+            Segments(examples, self.sets.max_members),
+        )
+
+    def _draw_static(self, requests: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        member_offsets, members, example_offsets = self.structure
+        examples, member_keys, element_keys = requests
+        first = example_offsets[examples]
+        slots, owner, by_example = _take(example_offsets[examples + 1] - first, member_keys, self.sets.max_members)
+        real = owner < len(examples)
+        owner = owner.clamp(max=len(examples) - 1)
+        chosen = members[(first[owner] + slots) * real]
+        start = member_offsets[chosen]
+        sizes = (member_offsets[chosen + 1] - start) * real
+        places, owner, by_member = _take(sizes, shuffle.mix(element_keys[owner], slots), self.k)
+        rows = (start[owner.clamp(max=len(start) - 1)] + places) * (owner < len(start))
+        return rows, by_member, by_example
+
+
+def _take(sizes: Tensor, keys: Tensor, k: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Take up to k shuffled places from each group, packed with the slack last: places, their groups, offsets."""
+    offsets = torch.cat([sizes.new_zeros(1), sizes.clamp(max=k).cumsum(0)])
+    total = len(sizes) * k
+    owner = Segments(offsets, k).ids(total)
+    step = torch.arange(total, device=sizes.device) - offsets[owner]
+    return _shuffled(sizes, keys, k).flatten()[(owner * k + step).clamp(max=total - 1)], owner, offsets
+
+
+def _shuffled(sizes: Tensor, keys: Tensor, k: int) -> Tensor:
+    """[groups, k]: what k steps of a Fisher-Yates shuffle of range(size) give, all steps at once.
+
+    Step t swaps places t and j[t] and keeps what was at j[t]. That is j[t] itself, unless an earlier step s
+    also chose it: then it is what lay at place s before step s.
+    """
+    step = torch.arange(k, device=sizes.device).expand(len(sizes), k)
+    j = shuffle.partner(keys[:, None], step, torch.maximum(sizes[:, None], step + 1))
+
+    # What lies at place s before step s came from the last earlier step that chose s, and so on backwards.
+    moved = torch.where((j > step) & (j < k), j, k)
+    source = step.new_full((len(sizes), k + 1), -1).scatter_reduce(1, moved, step, "amax")[:, :k]
+    source = torch.where(source < 0, step, source)
+    for _ in range(k.bit_length()):
+        source = source.gather(1, source)
+
+    chosen, order = j.sort(dim=1, stable=True)
+    repeated = (chosen == chosen.roll(1, 1)) & (step > 0)
+    kept = torch.where(repeated, source.gather(1, order.roll(1, 1)), chosen)
+    return torch.empty_like(kept).scatter_(1, order, kept)

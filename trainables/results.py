@@ -1,0 +1,38 @@
+"""What a training is asked to do, and what it reports. Importing this does not import torch."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from trainables.metrics import Scores
+
+State = Literal["running", "complete", "pruned", "diverged", "failed"]
+Params = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """With the task's data, this decides every number of a training on the CPU."""
+
+    model: str
+    params: Params  # learning_rate, batch_size, truncate_k, mc_samples, and the model's own
+    epochs: int
+    patience: int | None
+    seed: int
+
+
+@dataclass
+class Outcome:
+    """How a training went, so far."""
+
+    state: State = "running"
+    curve: list[Scores] = field(default_factory=list)  # per epoch: train_loss, val_loss and validation scores
+    val_score: float | None = None  # of the best weights; until complete, on the examples that are monitored
+    metrics: Scores = field(default_factory=dict)  # cost from the start, the rest once complete
+    train_seconds: float = 0.0
+    seconds: float = 0.0
+    error: str | None = None
+
+
+def truncation(choice: int | str) -> int | None:
+    """A value of truncate_k as a number, or None for "all"."""
+    return None if choice == "all" else int(choice)

@@ -1,0 +1,70 @@
+"""One training step: draw a batch in fresh order, take the loss and its gradient, clip it, and apply Adam."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.optim.adam import adam
+
+from trainables.permutation import Sampler
+from trainables.preprocessing import Prepared
+
+MAX_GRADIENT_NORM = 1.0
+HUBER_WIDTH = 0.02  # in standard deviations of the target: L1 loss, but with a gradient that settles at the answer
+EAGER_STEPS = 3  # libraries set themselves up in their first calls, which a CUDA graph cannot hold
+
+
+class Step:
+    """Reads nothing back from the device. The state of Adam is held here: torch.optim.Adam takes seconds to import."""
+
+    def __init__(self, model: nn.Module, sampler: Sampler, task: Prepared) -> None:
+        self.model, self.sampler, self.classify = model, sampler, task.data.kind == "classes"
+        targets, scaling = torch.tensor(task.data.targets), task.preprocessing
+        scaled = ((targets - scaling.target_mean) / scaling.target_scale).float()
+        self.targets = (targets.long() if self.classify else scaled[:, None]).to(sampler.device)
+        self.parameters: list[Tensor] = list(model.parameters())
+        self.means = [torch.zeros_like(parameter) for parameter in self.parameters]
+        self.squares = [torch.zeros_like(parameter) for parameter in self.parameters]
+        self.counts = [torch.zeros((), device=sampler.device) for _ in self.parameters]
+
+    def __call__(self, requests: Tensor, learning_rate: Tensor) -> Tensor:
+        """Train on `requests`, as Sampler.draw takes them; returns the loss."""
+        outputs, targets = self.model(self.sampler.draw(requests)), self.targets.index_select(0, requests[0])
+        if self.classify:
+            loss = nn.functional.cross_entropy(outputs, targets)
+        else:
+            loss = nn.functional.smooth_l1_loss(outputs, targets, beta=HUBER_WIDTH)
+        gradients = [g.contiguous() for g in torch.autograd.grad(loss, self.parameters, materialize_grads=True)]
+        with torch.no_grad():
+            norm = torch.linalg.vector_norm(torch.cat([gradient.view(-1) for gradient in gradients]))
+            adam(
+                self.parameters, gradients, self.means, self.squares, [], self.counts,
+                fused=True, grad_scale=(norm / MAX_GRADIENT_NORM).clamp(min=1), lr=learning_rate,
+                beta1=0.9, beta2=0.99, eps=1e-8, weight_decay=0, amsgrad=False, maximize=False,
+            )  # fmt: skip
+        return loss.detach()
+
+
+class GraphedStep:
+    """A step that is captured once as a CUDA graph and then replayed. Every call must have the same shapes."""
+
+    def __init__(self, step: Callable[[Tensor, Tensor], Tensor]) -> None:
+        self.step, self.calls = step, 0
+        self.stream, self.graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+
+    def __call__(self, requests: Tensor, learning_rate: Tensor) -> Tensor:
+        self.calls += 1
+        if self.calls <= EAGER_STEPS:
+            self.stream.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(self.stream):
+                loss = self.step(requests, learning_rate)
+            torch.cuda.current_stream().wait_stream(self.stream)
+            return loss
+        if self.calls == EAGER_STEPS + 1:
+            self.requests, self.learning_rate = requests.clone(), learning_rate.clone()
+            with torch.cuda.graph(self.graph, stream=self.stream):  # records the step without running it
+                self.loss = self.step(self.requests, self.learning_rate)
+        self.requests.copy_(requests)
+        self.learning_rate.copy_(learning_rate)
+        self.graph.replay()
+        return self.loss

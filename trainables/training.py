@@ -1,0 +1,135 @@
+"""One training, an epoch at a time (HATS, Algorithm 1), keeping the weights that do best on validation."""
+
+import math
+import time
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from trainables import metrics
+from trainables.cost import cost_per_pass
+from trainables.evaluation import Evaluator
+from trainables.metrics import METRICS, Scores
+from trainables.models import MODELS, Shape
+from trainables.permutation import Sampler, fresh_keys
+from trainables.preprocessing import Prepared
+from trainables.results import Outcome, Recipe, truncation
+from trainables.step import GraphedStep, Step
+
+WARM_UP = 0.05  # the share of all steps in which the learning rate rises; it then falls to zero along a cosine
+MONITORED = 2000  # validation examples that are scored after each epoch
+CPU = torch.device("cpu")
+_ORDER, _MONITOR, _VALIDATION, _TEST = range(4)  # random streams
+
+
+class Training:
+    def __init__(self, task: Prepared, recipe: Recipe, device: torch.device = CPU, cuda_graph: bool = False) -> None:
+        started = time.perf_counter()
+        self.task, self.data, self.recipe, self.device = task, task.data, recipe, device
+        params, data = dict(recipe.params), task.data
+        self.learning_rate, self.mc_samples = params.pop("learning_rate"), params.pop("mc_samples")
+        self.batch_size = min(params.pop("batch_size"), len(data.train))
+        self.steps = math.ceil(len(data.train) / self.batch_size)
+        sampler = Sampler(data.sets, truncation(params.pop("truncate_k")), device)
+        shape = Shape(
+            vocabularies=tuple(len(vocabulary) + 1 for vocabulary in task.preprocessing.vocabularies),
+            reals=data.sets.reals.shape[1],
+            outputs=len(data.classes) or 1,
+            typical_elements=float(data.sets.elements(sampler.k)[data.train].mean()),
+        )
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(recipe.seed)
+            self.model = MODELS[recipe.model].build(shape, **params)
+        cost = self.mc_samples * cost_per_pass(self.model, shape, float(data.sets.counts[data.train].mean()))
+        weights = sum(parameter.numel() for parameter in self.model.parameters())
+        step = Step(self.model.to(device), sampler, task)
+        self.step = GraphedStep(step) if cuda_graph and device.type == "cuda" else step
+        self.evaluator = Evaluator(self.model, sampler, task)
+
+        # The same examples for every trial of a task, so that curves compare; never more work than a sixth of an epoch
+        # unless that is less than one pass.
+        self._monitored = np.random.default_rng(0).permutation(data.validation)[:MONITORED]
+        self._monitor_samples = min(self.mc_samples, max(1, len(data.train) // (2 * len(self._monitored))))
+        self._best, self._least_loss, self._progressed = (-math.inf, -math.inf), math.inf, 0
+        self._best_weights: dict[str, Tensor] = {}
+        self.predictions: np.ndarray | None = None
+        self.outcome = Outcome(metrics={"cost": cost, "weights": weights}, seconds=time.perf_counter() - started)
+
+    def advance(self, test: bool = False) -> None:
+        """Train one epoch. After the last, score the best weights on validation data and, if `test`, on test data."""
+        started, outcome = time.perf_counter(), self.outcome
+        train_loss = self.train_epoch(len(outcome.curve)).item()
+        outcome.train_seconds += time.perf_counter() - started
+        try:
+            _require_finite(train_loss, "training loss")
+            outcome.curve.append({"train_loss": train_loss, **self._monitor()})
+            waited = len(outcome.curve) - self._progressed
+            if len(outcome.curve) == self.recipe.epochs or waited >= (self.recipe.patience or math.inf):
+                self._conclude(test)
+        except FloatingPointError as error:
+            outcome.state, outcome.val_score, outcome.error = "diverged", None, str(error)
+        outcome.seconds += time.perf_counter() - started
+
+    def train_epoch(self, epoch: int) -> Tensor:
+        """The mean loss. The last batch is filled from the epoch's first examples, so that all have one shape."""
+        rng, shape = self._rng(_ORDER, epoch), (self.steps, self.batch_size)
+        requests = np.stack([np.resize(rng.permutation(self.data.train), shape), *fresh_keys(rng, *shape)], axis=1)
+        done = (epoch * self.steps + np.arange(self.steps) + 0.5) / (self.recipe.epochs * self.steps)
+        rates = self.learning_rate * np.minimum(done / WARM_UP, (1 + np.cos(np.pi * done)) / 2)
+        plan = (torch.from_numpy(array).to(self.device, non_blocking=True) for array in (requests, np.float32(rates)))
+        total = torch.zeros((), device=self.device)
+        self.model.train()
+        for batch, rate in zip(*plan, strict=True):
+            total += self.step(batch, rate)
+        return total / self.steps
+
+    def _rng(self, *stream: int) -> np.random.Generator:
+        return np.random.default_rng([self.recipe.seed, *stream])
+
+    def _predict(self, examples: np.ndarray, mc_samples: int, stream: int) -> np.ndarray:
+        predictions = self.evaluator.predict(examples, mc_samples, self._rng(stream))
+        _require_finite(predictions, "prediction")
+        return predictions
+
+    def _monitor(self) -> Scores:
+        data, epoch = self.data, len(self.outcome.curve) + 1
+        predictions = self._predict(self._monitored, self._monitor_samples, _MONITOR)
+        targets = data.targets[self._monitored]
+        scores = metrics.scores(data.kind, predictions, targets)
+        if data.kind == "classes":
+            loss = -np.log(predictions[np.arange(len(targets)), targets.astype(int)].clip(min=1e-30)).mean()
+        else:
+            loss = np.abs(predictions[:, 0] - targets).mean() / self.task.preprocessing.target_scale
+        standing = (METRICS[data.metric].sign * scores[data.metric], -loss)
+        if standing > self._best:
+            self._best, self._progressed, self.outcome.val_score = standing, epoch, scores[data.metric]
+            self._best_weights = {name: value.clone() for name, value in self.model.state_dict().items()}
+        if loss < self._least_loss:
+            self._least_loss, self._progressed = loss, epoch
+        return {f"val_{name}": value for name, value in {"loss": float(loss), **scores}.items()}
+
+    def _conclude(self, test: bool) -> None:
+        self.model.load_state_dict(self._best_weights)
+        data, outcome = self.data, self.outcome
+        # A final run has its validation score from the epochs; scoring that split again would decide nothing.
+        examples, stream = (data.test, _TEST) if test else (data.validation, _VALIDATION)
+        self.predictions, targets = self._predict(examples, self.mc_samples, stream), data.targets[examples]
+        scores = metrics.scores(data.kind, self.predictions, targets)
+        error = metrics.standard_error(data.metric, metrics.answers(data.kind, self.predictions), targets)
+        sensitivity = self.evaluator.order_sensitivity(examples, self.mc_samples, self._rng(stream, 1))
+        outcome.metrics |= scores | sensitivity | {"standard_error": error}
+        if not test:
+            outcome.val_score = scores[data.metric]
+        outcome.state = "complete"
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The best weights and the last predictions of a complete training."""
+        assert self.predictions is not None
+        weights = {f"weights/{name}": value.cpu().numpy() for name, value in self._best_weights.items()}
+        return {"predictions": self.predictions, **weights}
+
+
+def _require_finite(values: np.ndarray | float, name: str) -> None:
+    if not np.isfinite(values).all():
+        raise FloatingPointError(f"a {name} is not finite")
