@@ -33,6 +33,6 @@ class Outcome:
     error: str | None = None
 
 
-def truncation(choice: int | str) -> int | None:
+def truncation(choice: float | str) -> int | None:
     """A value of truncate_k as a number, or None for "all"."""
     return None if choice == "all" else int(choice)

@@ -10,7 +10,7 @@ from trainables.permutation import Sampler
 from trainables.preprocessing import Prepared
 
 MAX_GRADIENT_NORM = 1.0
-HUBER_WIDTH = 0.02  # in standard deviations of the target: L1 loss, but with a gradient that settles at the answer
+HUBER_WIDTH = 0.05  # in standard deviations of the target: L1 loss, but with a gradient that settles at the answer
 EAGER_STEPS = 3  # libraries set themselves up in their first calls, which a CUDA graph cannot hold
 
 

@@ -10,6 +10,7 @@ A step multiplies [h, x, 1] by one matrix, which gives `blocks` pre-activations 
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
@@ -25,11 +26,19 @@ Step = tuple[Vectors, Vector, Vector]
 
 @dataclass(frozen=True)
 class Cell:
-    module: Callable[..., nn.Module]  # holds the weights of one direction, and is the plain version
+    module: Callable[[int, int], nn.Module]  # holds the weights of one direction, and is the plain version
     matrix: Callable[[Any], Tensor]  # that module's weights as [blocks * hidden, hidden + width + 1]
     blocks: int
     forward: Callable[..., Step]
     backward: Callable[..., Step]
+
+
+def lstm_module(width: int, hidden: int) -> nn.Module:
+    """The forget gate starts open: in a set, the first element matters as much as the last."""
+    lstm: Any = nn.LSTM(width, hidden, batch_first=True)
+    with torch.no_grad():
+        lstm.bias_hh_l0[hidden : 2 * hidden] += 2
+    return lstm
 
 
 def lstm_matrix(lstm: Any) -> Tensor:
@@ -76,6 +85,6 @@ def gru_backward(gates: Vectors, h: Vector, c: Vector, new_c: Vector, dh: Vector
 
 
 CELLS = {
-    "lstm": Cell(nn.LSTM, lstm_matrix, 4, lstm_forward, lstm_backward),
-    "gru": Cell(nn.GRU, gru_matrix, 4, gru_forward, gru_backward),
+    "lstm": Cell(lstm_module, lstm_matrix, 4, lstm_forward, lstm_backward),
+    "gru": Cell(partial(nn.GRU, batch_first=True), gru_matrix, 4, gru_forward, gru_backward),
 }

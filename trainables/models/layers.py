@@ -44,7 +44,7 @@ class Recurrent(nn.Module):
         super().__init__()
         self.cell, self.last = cell, last
         self.directions = nn.ModuleList(
-            CELLS[cell].module(width, hidden_size, batch_first=True) for _ in range(1 + bidirectional)
+            CELLS[cell].module(width, hidden_size) for _ in range(1 + bidirectional)
         )
         self.width = hidden_size * len(self.directions)
 

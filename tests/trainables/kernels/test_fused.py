@@ -94,7 +94,7 @@ def test_attention_with_saturated_units_and_large_scores():
 def test_the_oracle_is_torchs_own_packed_bidirectional_layer(cell):
     sizes = [3, 1, 7, 2]
     layer = Recurrent(4, 6, bidirectional=True, last=False, cell=cell).double()
-    stock = CELLS[cell].module(4, 6, bidirectional=True).double()
+    stock = type(layer.directions[0])(4, 6, bidirectional=True).double()
     forward, backward = (direction.state_dict() for direction in layer.directions)
     stock.load_state_dict(forward | {f"{name}_reverse": value for name, value in backward.items()})
     x = torch.randn(sum(sizes), 4, dtype=torch.float64)

@@ -1,0 +1,1 @@
+"""Running a study: the study file, the search, its record, and the views of it."""

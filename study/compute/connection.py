@@ -1,0 +1,76 @@
+"""Starting a private Ray, or joining a cluster, and the room that it has for trials."""
+
+import logging
+import os
+import secrets
+import site
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from unittest.mock import patch
+
+import ray
+
+from trainables.errors import InputError
+
+_ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+
+
+@dataclass(frozen=True)
+class Capacity:
+    slots: int  # trials at a time
+    per_trial: dict[str, float]
+
+
+def capacity(resources: dict[str, float], gpus_per_trial: float) -> Capacity:
+    """A core for each trial and, if there are GPUs, its share of one."""
+    cores, gpus = max(1, int(resources.get("CPU", 1))), int(resources.get("GPU", 0))
+    if gpus and gpus_per_trial:
+        return Capacity(min(cores, gpus * int(1 / gpus_per_trial)), {"cpu": 1, "gpu": gpus_per_trial})
+    return Capacity(cores, {"cpu": 1})
+
+
+@contextmanager
+def connected(address: str | None, gpus_per_trial: float) -> Iterator[Capacity]:
+    with tempfile.TemporaryDirectory(prefix="study-") as home:
+        try:
+            if address:
+                _join(address)
+            else:
+                _start(Path(home))
+            room = capacity(ray.cluster_resources(), gpus_per_trial)
+            # Tune's actors take over these processes. They load while the driver imports Tune.
+            for _ in range(room.slots):
+                _warm_up.remote()
+            yield room
+        finally:
+            ray.shutdown()
+
+
+def _join(address: str) -> None:
+    try:
+        ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL)
+    except (ConnectionError, ValueError) as error:
+        raise InputError(f"--address {address}: {str(error).splitlines()[0]}") from error
+
+
+def _start(home: Path) -> None:
+    # Even with statistics off, Ray asks cloud metadata addresses where it is, unless its home folder has this file.
+    (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+    # Otherwise Ray makes a token, writes it to the home folder and says so.
+    os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
+    # Workers still need two places under the real home: the cache of compiled kernels, and `pip install --user`.
+    cache = os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache"))
+    user_packages = site.getuserbase()
+    with patch.dict(os.environ, HOME=str(home), XDG_CACHE_HOME=cache, PYTHONUSERBASE=user_packages, **_ONE_THREAD):
+        ray.init("local", include_dashboard=False, log_to_driver=False, logging_level=logging.CRITICAL)
+
+
+@ray.remote(num_cpus=1)
+def _warm_up() -> None:
+    import study.compute.worker  # noqa: F401
+    from trainables.runtime import load_kernels
+
+    load_kernels()

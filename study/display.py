@@ -1,0 +1,80 @@
+"""What a command prints before and after a study: the plan and the leaderboard."""
+
+from rich.console import Console
+from rich.table import Table
+
+from search_spaces import Range
+from study.plan import Plan
+from study.pruning import rungs
+from study.summary import Summary
+from trainables.metrics import METRICS
+
+
+def make_console() -> Console:
+    """Users' names are printed as they are, not read as markup, and nothing is cut to fit a file."""
+    console = Console(markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = 400
+    return console
+
+
+def show_plan(console: Console, plan: Plan) -> None:
+    for name, data in plan.datasets.items():
+        sets, kind = data.sets, f"{len(data.classes)} classes" if data.classes else f"{data.kind} target"
+        console.print(
+            f"{name}: {len(data.train):,} training, {len(data.validation):,} validation and {len(data.test):,} test "
+            f"examples; member sets {_span(sets.counts.min(), sets.max_members)}, "
+            f"elements in each {_span(sets.sizes.min(), sets.max_size)}; {kind}, scored by {data.metric}"
+        )
+    keys = list(dict.fromkeys(key for space in plan.spaces.values() for key in space))
+    table = _table("task", "model", *keys)
+    for pair, space in plan.spaces.items():
+        ranges = (space.get(key, []) for key in keys)
+        table.add_row(*pair, *(str(v) if isinstance(v, Range) else ", ".join(map(str, v)) for v in ranges))
+    budget, pairs = plan.spec.budget, len(plan.spaces)
+    judged = ", ".join(map(str, rungs(budget.epochs)))
+    console.print("", table, "")
+    console.print(
+        f"{pairs} pairs x ({budget.trials} trials + {budget.seeds} final runs) = "
+        f"{pairs * (budget.trials + budget.seeds):,} trainings of at most {budget.epochs} epochs"
+        + (f"; weak trials stop after epoch {judged}" if judged else "")
+    )
+
+
+def show_leaderboard(console: Console, summaries: list[Summary]) -> None:
+    """Models are ranked on validation: test data never steers a choice."""
+    for task in dict.fromkeys(summary.pair.task for summary in summaries):
+        rows = [summary for summary in summaries if summary.pair.task == task]
+        metric = METRICS[rows[0].metric]
+        better = "higher" if metric.sign > 0 else "lower"
+        console.print(f"\n{task}: {rows[0].metric} ({better} is better), ranked on validation", style="bold")
+        table = _table("model", "test", "constant", "size only", "verdict", "perm. var.", "cost", "hidden/k/mc")
+        for row in sorted(rows, key=lambda row: -metric.sign * row.numbers.get("val_score", -metric.sign * 1e300)):
+            spread = f" ± {row.numbers['test_std']:.2g}" if "test_std" in row.numbers else ""
+            settings = row.winner.settings if row.winner else {}
+            table.add_row(
+                row.pair.model,
+                _number(row, "test_mean", "#.4g") + spread,
+                _number(row, "constant_baseline", "#.4g"),
+                _number(row, "size_baseline", "#.4g"),
+                row.verdict,
+                _number(row, "permutation_variance", ".1e"),
+                _number(row, "cost", ".1e"),
+                "/".join(str(settings[key]) for key in ("hidden_size", "truncate_k", "mc_samples") if key in settings),
+            )
+        console.print(table)
+
+
+def _table(*headers: str) -> Table:
+    table = Table(box=None, pad_edge=False)
+    for header in headers:
+        table.add_column(header, overflow="fold")
+    return table
+
+
+def _number(summary: Summary, name: str, form: str) -> str:
+    return format(summary.numbers[name], form) if name in summary.numbers else ""
+
+
+def _span(low: int, high: int) -> str:
+    return f"{low:,}" if low == high else f"{low:,} to {high:,}"

@@ -1,0 +1,112 @@
+"""The study folder: its format version, its lock, and the check that it belongs to this study."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from filelock import FileLock, Timeout
+
+from search_spaces import Range, Space
+from study.plan import Plan
+from trainables.errors import InputError
+
+FORMAT = 1
+MANIFEST, LOCK = "study.json", "study.lock"
+
+
+@contextmanager
+def building(path: Path) -> Iterator[Path]:
+    """Gives a path to write to, which becomes `path` once it is whole."""
+    partial = path.with_name(f".partial-{path.name}")
+    for leftover in path.parent.glob(f"{partial.name}*"):
+        leftover.unlink()
+    yield partial
+    with partial.open("rb+") as file:
+        os.fsync(file.fileno())
+    partial.replace(path)
+
+
+def sqlite_url(path: Path) -> str:
+    return f"sqlite:///{quote(str(path.resolve()))}"
+
+
+def manifest(folder: Path) -> dict[str, Any]:
+    path = folder / MANIFEST
+    try:
+        content = json.loads(path.read_bytes())
+        version = content["format"]
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{folder} is not a study folder: it has no readable {MANIFEST}") from error
+    if version != FORMAT:
+        raise InputError(f"{folder} has format {version}, and this release reads format {FORMAT}; upgrade to open it")
+    return content
+
+
+def check(folder: Path, plan: Plan) -> Plan:
+    """Refuse a folder that holds anything but this study. Returns the plan with the spaces that it began with."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file; give --out a folder")
+    if not (folder / MANIFEST).exists():
+        if any(path.name != LOCK and not path.name.startswith(".") for path in folder.glob("*")):
+            raise InputError(f"{folder} holds other files; give --out a new or empty folder")
+        return plan
+    stored = manifest(folder)
+    changes = list(_changes(stored["study"], _identity(plan)))
+    if changes:
+        raise InputError(f"{folder} holds a different study: {'; '.join(changes)}. Undo that, or give a new --out")
+    return replace(plan, spaces={pair: _decoded(stored["spaces"][str(pair)]) for pair in plan.spaces})
+
+
+@contextmanager
+def claim(folder: Path, plan: Plan) -> Iterator[Plan]:
+    """Create or check the folder, and keep other launches out of it."""
+    check(folder, plan)  # before the lock leaves a file there
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(folder / LOCK).acquire(blocking=False)
+    except Timeout as error:
+        raise InputError(f"{folder} is in use by another launch") from error
+    except OSError as error:
+        raise InputError(f"cannot write to {folder}: {error.strerror}") from error
+    with lock:
+        plan = check(folder, plan)
+        if not (folder / MANIFEST).exists():
+            spaces = {str(pair): _encoded(space) for pair, space in plan.spaces.items()}
+            content = {"format": FORMAT, "name": plan.spec.name, "study": _identity(plan), "spaces": spaces}
+            with building(folder / MANIFEST) as partial:
+                partial.write_text(json.dumps(content, indent=1))
+        yield plan
+
+
+def _identity(plan: Plan) -> dict[str, Any]:
+    """All that decides results, apart from the number of trials."""
+    spec = plan.spec
+    tasks = {
+        name: {"task": entry.kind, **entry.options, "data": plan.datasets[name].fingerprint()}
+        for name, entry in spec.tasks.items()
+    }
+    budget = spec.budget.model_dump(exclude={"trials"})
+    return {"models": sorted(spec.models), **budget, "space": _encoded(spec.space), "tasks": tasks}
+
+
+def _changes(old: dict[str, Any], new: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    for key in {**old, **new}:
+        if key not in old or key not in new:
+            yield f"{prefix}{key} was {'added' if key in new else 'removed'}"
+        elif isinstance(old[key], dict) and isinstance(new[key], dict):
+            yield from _changes(old[key], new[key], f"{prefix}{key}.")
+        elif old[key] != new[key]:
+            yield f"{prefix}{key} was {json.dumps(old[key])} and is now {json.dumps(new[key])}"
+
+
+def _encoded(space: Space) -> dict[str, Any]:
+    return {key: asdict(values) if isinstance(values, Range) else values for key, values in space.items()}
+
+
+def _decoded(space: dict[str, Any]) -> Space:
+    return {key: Range(**values) if isinstance(values, dict) else values for key, values in space.items()}

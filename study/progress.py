@@ -1,0 +1,120 @@
+"""The view of a study while it runs: a live table on a terminal, and plain lines elsewhere."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+
+from study.plan import Pair
+from study.runs import Run, signed_score
+from study.search import Search
+from study.summary import Summary
+
+REDRAW_SECONDS = 0.5
+HEARTBEAT_SECONDS = 30  # the longest silence in plain lines while runs make progress
+
+
+class Progress:
+    def __init__(self, search: Search, console: Console, slots: int) -> None:
+        self.search, self.console, self.slots = search, console, slots
+        self._live = Live(console=console, auto_refresh=False, transient=True)
+        self._started = self._shown = time.monotonic()
+        self._finished: Counter[Pair] = Counter()  # search trials
+        self._seconds: dict[Pair, float] = dict.fromkeys(search.record.trials, 0.0)  # of those together
+        self._best: dict[Pair, Run] = {}
+        for run in search.record.runs():
+            self._count(run)
+
+    @contextmanager
+    def shown(self) -> Iterator[None]:
+        if self.console.is_terminal:
+            with self._live:
+                self._live.update(self._table(), refresh=True)
+                yield
+        else:
+            yield
+
+    def run_changed(self, run: Run) -> None:
+        self._count(run)
+        waited = time.monotonic() - self._shown
+        if self.console.is_terminal:
+            if waited < REDRAW_SECONDS:
+                return
+            self._live.update(self._table(), refresh=True)
+        elif run.finished or waited > HEARTBEAT_SECONDS:
+            self.console.print(f"[{self._status()}] {self._describe(run)}", soft_wrap=True)
+        else:
+            return
+        self._shown = time.monotonic()
+
+    def pair_finished(self, summary: Summary) -> None:
+        pass  # its last run has just been shown
+
+    def seconds_left(self) -> float | None:
+        """Trials to come take as long as the pair's have on average, and final runs as long as its best."""
+        search, finished = self.search, self._finished.total()
+        if not finished:
+            return None
+        typical = sum(self._seconds.values()) / finished
+        work = 0.0
+        for pair, seconds in self._seconds.items():
+            trial = seconds / self._finished[pair] if self._finished[pair] else typical
+            best = search.winners.get(pair, self._best.get(pair))
+            work += trial * (search.trials - self._finished[pair])
+            work += (best.outcome.seconds if best else trial) * self._finals_left(pair)
+        return max(0, work - sum(run.outcome.seconds for run in search.active.values())) / self.slots
+
+    def _count(self, run: Run) -> None:
+        if run.final or not run.finished:
+            return
+        self._finished[run.pair] += 1
+        self._seconds[run.pair] += run.outcome.seconds
+        if run.outcome.val_score is not None:
+            metric = self.search.plan.datasets[run.pair.task].metric
+            self._best[run.pair] = max(self._best.get(run.pair, run), run, key=lambda run: signed_score(run, metric))
+
+    def _finals_left(self, pair: Pair) -> int:
+        no_winner = self.search.winners.get(pair, True) is None
+        return 0 if no_winner else self.search.budget.seeds - len(self.search.finals(pair))
+
+    def _counts(self) -> tuple[int, int]:
+        total = len(self._seconds) * (self.search.trials + self.search.budget.seeds)
+        left = sum(self.search.trials - self._finished[pair] + self._finals_left(pair) for pair in self._seconds)
+        return total - left, total
+
+    def _status(self) -> str:
+        (done, total), left = self._counts(), self.seconds_left()
+        remaining = "time left not yet known" if left is None else f"about {timedelta(seconds=round(left))} left"
+        return f"{done}/{total}, {remaining}"
+
+    def _describe(self, run: Run) -> str:
+        outcome, metric = run.outcome, self.search.plan.datasets[run.pair.task].metric
+        score = "" if outcome.val_score is None else f", validation {metric} {outcome.val_score:.4g}"
+        error = f": {outcome.error.splitlines()[0]}" if outcome.error else ""
+        return f"{run.name}: {outcome.state} at epoch {len(outcome.curve)}{score}{error}"
+
+    def _table(self) -> Group:
+        search = self.search
+        busy = {run.pair for run in search.active.values()}
+        table = Table("task", "model", "trials", "finals", "best on validation", "training", box=None)
+        room = max(1, self.console.height - 5)
+        for pair in sorted(self._seconds, key=lambda pair: len(self._seconds) > room and pair not in busy)[:room]:
+            best, metric = self._best.get(pair), search.plan.datasets[pair.task].metric
+            epochs = [len(run.outcome.curve) for run in search.active.values() if run.pair == pair]
+            table.add_row(
+                *pair,
+                f"{self._finished[pair]}/{search.trials}",
+                f"{len(search.finals(pair))}/{search.budget.seeds}",
+                f"{metric} {best.outcome.val_score:.4g}" if best else "",
+                ", ".join(f"epoch {epoch}" for epoch in epochs if epoch),
+            )
+        (done, total), elapsed = self._counts(), timedelta(seconds=round(time.monotonic() - self._started))
+        line = Table.grid(padding=(0, 1))
+        line.add_row(ProgressBar(total, done, width=24), f"{self._status()} ({elapsed} so far)")
+        return Group(table, "", line)
