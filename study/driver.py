@@ -30,7 +30,9 @@ def run(root: Path, plan: Plan, address: str | None, console: Console) -> int:
         for summary in search.summaries():
             feed.pair_finished(summary)
         if search.done:
-            console.print(f"The study in {root} is finished, with {search.trials} trials per pair; --trials extends it.")
+            console.print(
+                f"The study in {root} is finished, with {search.trials} trials per pair; --trials extends it."
+            )
         else:
             _train(search, feed, address, console)
     finally:

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import optuna
+from optuna.study import StudyDirection
 from optuna.trial import TrialState
 
 from study import folder
@@ -41,7 +42,8 @@ class Record:
             self._load(pair)
 
     def _load(self, pair: Pair) -> None:
-        direction = "maximize" if METRICS[self.plan.datasets[pair.task].metric].sign > 0 else "minimize"
+        maximize = METRICS[self.plan.datasets[pair.task].metric].sign > 0
+        direction = StudyDirection.MAXIMIZE if maximize else StudyDirection.MINIMIZE
         study = optuna.create_study(
             storage=self.storage, study_name=str(pair), direction=direction, load_if_exists=True
         )

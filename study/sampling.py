@@ -59,7 +59,7 @@ def _nearest(value: Value, values: Range | list[Value]) -> Value:
         return 1e12 if choice == "all" else float(choice)
 
     if isinstance(values, Range):
-        return values.high if size(value) > values.high else max(values.low, value)  # type: ignore[type-var]
+        return values.high if size(value) > values.high else max(values.low, value)
     return value if value in values else min(values, key=lambda choice: abs(size(choice) - size(value)))
 
 

@@ -143,4 +143,6 @@ class Search:
         best = self.winners[pair] = winner(trials, self.plan.datasets[pair.task].metric)
         if best:
             missing = sorted(set(range(self.budget.seeds)) - {run.repeat for run in self.finals(pair)})
-            self._finals.extend(Run(pair, best.trial, best.params, self.plan.seed(pair, "final", i), i) for i in missing)
+            self._finals.extend(
+                Run(pair, best.trial, best.params, self.plan.seed(pair, "final", i), i) for i in missing
+            )

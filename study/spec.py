@@ -145,7 +145,7 @@ def _dimension(key: str, given: object) -> Range | list[Value]:
     """A range, a list of choices, or one fixed value."""
     with _within(key):
         if not isinstance(given, Mapping):
-            values = given if isinstance(given, list) else [given]
+            values: list[Any] = given if isinstance(given, list) else [given]
             if not values:
                 raise InputError("the list of choices is empty")
             check = _DOMAINS[key].validate_python

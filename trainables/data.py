@@ -50,7 +50,7 @@ class Sets:
 
     def elements(self, truncate_k: int | None = None) -> np.ndarray:
         """The number of elements of each example that a model sees."""
-        return sum_between(self.sizes.clip(max=truncate_k), self.example_offsets)
+        return sum_between(self.sizes.clip(0, truncate_k), self.example_offsets)
 
 
 @dataclass(frozen=True)
@@ -71,5 +71,5 @@ class Dataset:
         arrays = (sets.tokens, sets.reals, sets.member_offsets, sets.members, sets.example_offsets)
         for array in (*arrays, self.targets, self.train, self.validation, self.test):
             digest.update(repr(array.shape).encode())
-            digest.update(np.ascontiguousarray(array))
+            digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()[:16]

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from trainables import metrics
 from trainables.cost import cost_per_pass
+from trainables.data import Dataset
 from trainables.evaluation import Evaluator
 from trainables.metrics import METRICS, Scores
 from trainables.models import MODELS, Shape
@@ -21,6 +22,15 @@ WARM_UP = 0.05  # the share of all steps in which the learning rate rises; it th
 MONITORED = 2000  # validation examples that are scored after each epoch
 CPU = torch.device("cpu")
 _ORDER, _MONITOR, _VALIDATION, _TEST = range(4)  # random streams
+
+
+def monitoring(data: Dataset, mc_samples: int) -> tuple[np.ndarray, int]:
+    """The validation examples that every trial scores after each epoch, and how many passes to average.
+
+    Past the first, passes stop at half as many as the epoch itself made, so that watching stays cheap.
+    """
+    examples = np.random.default_rng(0).permutation(data.validation)[:MONITORED]
+    return examples, min(mc_samples, max(1, len(data.train) // (2 * len(examples))))
 
 
 class Training:
@@ -47,10 +57,7 @@ class Training:
         self.step = GraphedStep(step) if cuda_graph and device.type == "cuda" else step
         self.evaluator = Evaluator(self.model, sampler, task)
 
-        # The same examples for every trial of a task, so that curves compare; never more work than a sixth of an epoch
-        # unless that is less than one pass.
-        self._monitored = np.random.default_rng(0).permutation(data.validation)[:MONITORED]
-        self._monitor_samples = min(self.mc_samples, max(1, len(data.train) // (2 * len(self._monitored))))
+        self._monitored, self._monitor_samples = monitoring(data, self.mc_samples)
         self._best, self._least_loss, self._progressed = (-math.inf, -math.inf), math.inf, 0
         self._best_weights: dict[str, Tensor] = {}
         self.predictions: np.ndarray | None = None

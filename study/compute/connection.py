@@ -39,7 +39,7 @@ def connected(address: str | None, gpus_per_trial: float) -> Iterator[Capacity]:
             if address:
                 _join(address)
             else:
-                _start(Path(home))
+                start_private(Path(home))
             room = capacity(ray.cluster_resources(), gpus_per_trial)
             # Tune's actors take over these processes. They load while the driver imports Tune.
             for _ in range(room.slots):
@@ -56,7 +56,8 @@ def _join(address: str) -> None:
         raise InputError(f"--address {address}: {str(error).splitlines()[0]}") from error
 
 
-def _start(home: Path) -> None:
+def start_private(home: Path) -> None:
+    """Start Ray on this machine, so that it contacts no other. `home` is an empty folder that outlasts it."""
     # Even with statistics off, Ray asks cloud metadata addresses where it is, unless its home folder has this file.
     (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
     # Otherwise Ray makes a token, writes it to the home folder and says so.

@@ -35,12 +35,15 @@ class _Searcher(_NeverRestored, Searcher):
         super().__init__()
         self.search, self.slots = search, slots
         self.runs: dict[str, Run] = {}  # by Tune's trial id
+        self.trials: dict[str, Trial] = {}
 
     def suggest(self, trial_id: str) -> Any:
         if self.search.done:
             return Searcher.FINISHED
-        # One run waits in line: a worker then never waits for a choice, and Tune keeps its actor.
-        run = self.search.next() if len(self.search.active) <= self.slots else None
+        # When every slot is training, one more run waits in line: a worker then never waits for a choice,
+        # and Tune, which drops actors that no trial is waiting for, keeps it.
+        room = self.slots + all(trial.status != Trial.PENDING for trial in self.trials.values())
+        run = self.search.next() if len(self.search.active) < room else None
         if run is None:
             return None
         self.runs[trial_id] = run
@@ -49,6 +52,7 @@ class _Searcher(_NeverRestored, Searcher):
 
     def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
         run = self.runs.pop(trial_id)
+        del self.trials[trial_id]
         if not run.finished:  # workers report their own errors, so this one died
             self.search.lost(run)
 
@@ -57,6 +61,10 @@ class _Scheduler(_NeverRestored, FIFOScheduler):
     def __init__(self, searcher: _Searcher) -> None:
         super().__init__()
         self.search, self.runs = searcher.search, searcher.runs
+        self.trials = searcher.trials
+
+    def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
+        self.trials[trial.trial_id] = trial
 
     def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
         run = self.runs[trial.trial_id]
@@ -66,8 +74,7 @@ class _Scheduler(_NeverRestored, FIFOScheduler):
 
     def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
         """A free actor goes to the newest trial. An older one may have an actor starting, which Tune would kill."""
-        newest = tune_controller.get_trials()[-1:]
-        return next((trial for trial in newest if trial.status == Trial.PENDING), None)
+        return next((trial for trial in reversed(self.trials.values()) if trial.status == Trial.PENDING), None)
 
 
 def run(search: Search, room: Capacity) -> None:
@@ -93,5 +100,10 @@ def run(search: Search, room: Capacity) -> None:
                 reuse_actors=True,
                 trial_dirname_creator=lambda trial: trial.trial_id,
             ),
-            run_config=tune.RunConfig(name="study", storage_path=scratch, verbose=0),
+            run_config=tune.RunConfig(
+                name="study",
+                storage_path=scratch,
+                verbose=0,
+                checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+            ),
         ).fit()

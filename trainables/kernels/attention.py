@@ -1,6 +1,6 @@
 """Attention pooling over ragged groups, forward and backward (HATS, equation 6).
 
-    u = tanh(W x + b),   alpha = softmax of u . c within each group,   pooled = sum of alpha x
+u = tanh(W x + b),   alpha = softmax of u . c within each group,   pooled = sum of alpha x
 """
 
 import math

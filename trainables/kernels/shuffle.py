@@ -69,7 +69,9 @@ def draw(
         for m in range(by_example[b], by_example[b + 1]):
             member = members[example_offsets[requests[0, b]] + slots[m]]
             start, taken = member_offsets[member], by_member[m + 1] - by_member[m]
-            _shuffle(mix(requests[2, b], slots[m]), member_offsets[member + 1] - start, taken, moves, rows, by_member[m])
+            _shuffle(
+                mix(requests[2, b], slots[m]), member_offsets[member + 1] - start, taken, moves, rows, by_member[m]
+            )
             for row in range(by_member[m], by_member[m + 1]):
                 rows[row] += start
     return rows, by_member, by_example

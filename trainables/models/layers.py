@@ -43,9 +43,7 @@ class Recurrent(nn.Module):
     def __init__(self, width: int, hidden_size: int, *, bidirectional: bool, last: bool, cell: str = "lstm") -> None:
         super().__init__()
         self.cell, self.last = cell, last
-        self.directions = nn.ModuleList(
-            CELLS[cell].module(width, hidden_size) for _ in range(1 + bidirectional)
-        )
+        self.directions = nn.ModuleList(CELLS[cell].module(width, hidden_size) for _ in range(1 + bidirectional))
         self.width = hidden_size * len(self.directions)
 
     def forward(self, x: Tensor, segments: Segments) -> Tensor:

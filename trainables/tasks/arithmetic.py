@@ -51,7 +51,7 @@ class IntersectionBinary(Arithmetic):
     classes = ("empty", "not empty")
 
     def label(self, holds: np.ndarray) -> np.ndarray:
-        return np.asarray(holds.all(1).any(1))
+        return np.any(holds.all(1), axis=1)
 
 
 class IntersectionSum(Arithmetic):

@@ -1,6 +1,5 @@
 """Reading a CSV file into columns, with errors that name the file, row and column."""
 
-from collections.abc import Hashable
 from pathlib import Path
 from typing import NoReturn
 
@@ -16,16 +15,16 @@ class CsvFile:
     def __init__(self, path: Path, header: bool) -> None:
         self.path = path
         try:
+            with path.open(encoding="utf-8-sig") as file:
+                blank = next((number for number, line in enumerate(file) if line.strip()), 0)
             # As text, so that 007 and NA stay what they are, and with no header, so that a long row is an error.
-            cells = pd.read_csv(
-                path, header=None, dtype=str, na_filter=False, skip_blank_lines=False, encoding="utf-8-sig"
-            )
+            cells = pd.read_csv(path, header=None, dtype=str, na_filter=False, skiprows=blank, skip_blank_lines=False)
         except UnicodeDecodeError as error:
             raise InputError(f"{path}: not UTF-8 text; save it as CSV UTF-8") from error
-        except (ValueError, OSError, EOFError) as error:
+        except (ValueError, OSError) as error:
             raise InputError(f"{path}: not a table of comma-separated values: {str(error).strip()}") from error
         cells = cells.apply(lambda column: column.str.strip())
-        cells.index += 1
+        cells.index += 1 + blank
         filled = cells != ""
         cells = cells.loc[filled.any(axis=1), filled.any(axis=0)]
         if len(cells) <= header:
@@ -61,6 +60,6 @@ class CsvFile:
             values = pd.to_numeric(column, errors="coerce").to_numpy(np.float64)
         usable = np.abs(values) < 1e30
         if not usable.all():
-            row: Hashable = column.index[usable.argmin()]
-            self.fail(f'row {row}, column "{name}": "{column.iloc[usable.argmin()]}" is not a usable number; {advice}')
+            row, cell = next(iter(column[~usable].items()))
+            self.fail(f'row {row}, column "{name}": "{cell}" is not a usable number; {advice}')
         return values

@@ -1,9 +1,6 @@
 """The fused kernels against plain torch in float64."""
 
 import copy
-import os
-import subprocess
-import sys
 
 import numpy as np
 import pytest

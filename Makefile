@@ -1,0 +1,24 @@
+PYTHON ?= python3
+VENV := .venv
+
+.PHONY: run test lint setup
+
+run: setup
+	$(VENV)/bin/python -m study.launch quick
+
+test: setup
+	$(VENV)/bin/python -m pytest
+
+lint: setup
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports
+
+setup: $(VENV)/installed
+
+$(VENV)/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/python -m pip install --constraint constraints.txt --editable '.[dev]'
+	$(VENV)/bin/python -m trainables.runtime
+	touch $@

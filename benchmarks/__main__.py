@@ -1,0 +1,7 @@
+"""All benchmarks. Each part runs in its own process, since they tune the allocator."""
+
+import subprocess
+import sys
+
+for part in (["steps", "--sweep"], ["studies"], ["gpu"]):
+    subprocess.run([sys.executable, "-m", f"benchmarks.{part[0]}", *part[1:]], check=True)

@@ -1,0 +1,151 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from search_spaces import PRESETS, Range
+from study import folder, plan, spec
+from study.plan import Pair
+from trainables.errors import InputError
+
+BASE = "models: [hats, deepsets]\ntasks: [{task: union_sum, m: 5, examples: 20}]\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text):
+        (tmp_path / "s.yaml").write_bytes(text if isinstance(text, bytes) else text.encode())
+        return spec.read(str(tmp_path / "s.yaml"))
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (BASE + "trails: 3", 'unknown key "trails"; did you mean "trials"?'),
+        (BASE.replace("hats", "HATS"), 'unknown model "HATS"; did you mean "hats"?'),
+        (BASE.replace("union_sum", "unionsum"), 'unknown task "unionsum"; did you mean "union_sum"?'),
+        (BASE.replace("examples", "exampls"), 'task union_sum: unknown option "exampls"; did you mean "examples"?'),
+        (BASE.replace("m: 5", "m: 0"), "task union_sum: m must be between 1 and"),
+        (BASE.replace("m: 5", "m: many"), "task union_sum: m: must be a valid integer"),
+        (BASE.replace("deepsets", "hats"), '"hats" is listed twice'),
+        (BASE + "trials: 0", "trials: must be greater than or equal to 1, not 0"),
+        (BASE + "trials: 3\ntrials: 4", 'line 4: cannot be read as YAML: found duplicate key "trials"'),
+        (BASE + "space: {hidden: [8]}", 'space: unknown hyperparameter "hidden"; did you mean "hidden_size"?'),
+        (BASE + "space: {hidden_size: {low: 9, high: 8}}", "space: hidden_size: low (9) is above high (8)"),
+        (BASE + "space: {hidden_size: {low: 9}}", 'space: hidden_size: "high" is missing'),
+        (BASE + "space: {hidden_size: [7.5]}", "hidden_size: must be a valid integer, not 7.5"),
+        (BASE + "space: {learning_rate: {low: 0, high: 1, log: true}}", "learning_rate: must be greater than 0"),
+        (BASE + "space: {mc_samples: []}", "mc_samples: the list of choices is empty"),
+        ("models: [hats]\ntasks: [{task: table, path: no.csv, example: a, target: b}]", "task table: no file at"),
+        ("models: [hats]\ntasks: [{task: table, path: s.yaml, example: a}]", '"target" is missing'),
+        ("models: [hats]\ntasks: [union_sum, union_sum]", 'two tasks are named "union_sum"'),
+        ("models: [hats]", '"tasks" must list at least one'),
+        ("models: [hats\ntasks: []", "line 2: cannot be read as YAML"),
+        ("", 'expected lines of "key: value"'),
+    ],
+    ids=range(21),
+)
+def test_a_mistake_is_named(read, text, message):
+    with pytest.raises(InputError, match=f"s.yaml: .*{re.escape(message)}"):
+        read(text)
+
+
+def test_a_mistake_is_one_line_and_exit_code_2_before_any_heavy_import(tmp_path):
+    (tmp_path / "s.yaml").write_text(BASE + "trails: 3")
+    command = [sys.executable, "-X", "importtime", "-m", "study.launch", "s.yaml"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    said = [line for line in result.stderr.splitlines() if not line.startswith("import time")]
+    assert (result.returncode, said) == (2, ['s.yaml: unknown key "trails"; did you mean "trials"?'])
+    assert not re.search(r"\| +(ray|torch|optuna|mlflow)$", result.stderr, re.MULTILINE)
+    assert [path.name for path in tmp_path.iterdir()] == ["s.yaml"]
+
+
+def test_a_dry_run_shows_pairs_spaces_and_budget_and_writes_nothing(tmp_path):
+    (tmp_path / "s.yaml").write_text(BASE)
+    command = [sys.executable, "-m", "study.launch", "s.yaml", "--dry-run", "--trials", "7"]
+    shown = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+    assert re.search(r"union_sum +hats +8\.\.128 \(log\) +4, all +1, 5, 20", shown)
+    assert "2 pairs x (7 trials + 3 final runs) = 20 trainings of at most 100 epochs" in shown
+    assert [path.name for path in tmp_path.iterdir()] == ["s.yaml"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_reads_as_people_type_and_save_it(read, encoding):
+    text = BASE + "space:\n  learning_rate: {low: 1e-3, high: 1}\n  hidden_size: 16\npatience: null\n"
+    found = read(text.replace("\n", "\r\n").encode(encoding))
+    assert found.space == {"learning_rate": Range(0.001, 1.0), "hidden_size": [16]}
+    assert found.budget.patience is None
+
+
+def test_one_task_twice_is_told_apart_by_its_options(read):
+    tasks = "[{task: union_sum, m: 5}, {task: union_sum, m: 10}, unique_count]"
+    assert list(read(f"models: [hats]\ntasks: {tasks}").tasks) == ["union_sum_m_5", "union_sum_m_10", "unique_count"]
+
+
+def test_choices_that_cannot_change_the_output_are_not_searched(read):
+    spaces = plan.make(read(BASE + "space: {truncate_k: [5, 64]}")).spaces
+    assert [(space["truncate_k"], space["mc_samples"]) for space in spaces.values()] == [
+        (["all"], [1, 5, 20]),
+        (["all"], [1]),
+    ]
+
+
+@pytest.mark.parametrize("source", [*PRESETS, *map(str, sorted(Path(__file__).parents[2].glob("examples/*.yaml")))])
+def test_presets_and_examples_are_valid(source, request):
+    if source not in PRESETS:
+        request.getfixturevalue("study_data")
+    assert len(plan.make(spec.read(source)).spaces) >= 3
+
+
+def claim(root, wanted):
+    with folder.claim(root, plan.make(wanted)) as claimed:
+        return claimed
+
+
+@pytest.mark.parametrize(
+    ("text", "change"),
+    [
+        (BASE + "epochs: 5", "epochs was 100 and is now 5"),
+        (BASE.replace("m: 5", "m: 6"), "tasks.union_sum.m was 5 and is now 6"),
+        (BASE.replace("deepsets", "mi_cnn"), 'models was ["deepsets", "hats"] and is now ["hats", "mi_cnn"]'),
+        (BASE + "space: {hidden_size: [8]}", "space.hidden_size was added"),
+    ],
+)
+def test_a_changed_study_is_refused_naming_the_change(read, tmp_path, text, change):
+    claim(tmp_path / "out", read(BASE))
+    with pytest.raises(InputError, match=re.escape(change)):
+        claim(tmp_path / "out", read(text))
+
+
+def test_a_data_file_may_move_but_not_change(read, tmp_path):
+    text, rows = "models: [hats]\ntasks: [{task: table, path: a.csv, example: e, target: y}]", "e,x,y\n"
+    rows += "".join(f"{i},{i}.5,{i % 2}\n" for i in range(20))
+    for name, content in {"a.csv": rows, "moved.csv": rows, "changed.csv": rows.replace("7.5", "7.6")}.items():
+        (tmp_path / name).write_text(content)
+    assert (
+        claim(tmp_path / "out", read(text)).spaces
+        == claim(tmp_path / "out", read(text.replace("a.c", "moved.c"))).spaces
+    )
+    with pytest.raises(InputError, match=r"tasks\.table\.data was"):
+        claim(tmp_path / "out", read(text.replace("a.csv", "changed.csv")))
+
+
+def test_a_folder_keeps_its_spaces_when_the_defaults_change(read, tmp_path, monkeypatch):
+    before = claim(tmp_path / "out", read(BASE)).spaces[Pair("union_sum", "hats")]
+    monkeypatch.setitem(plan.SPACES, "hats", before | {"hidden_size": [3]})
+    assert claim(tmp_path / "out", read(BASE + "trials: 50")).spaces[Pair("union_sum", "hats")] == before
+
+
+def test_a_folder_of_other_files_a_newer_format_or_another_launch_is_refused(read, tmp_path):
+    wanted, out = read(BASE), tmp_path / "out"
+    with pytest.raises(InputError, match="holds other files"):
+        claim(tmp_path, wanted)
+    with folder.claim(out, plan.make(wanted)), pytest.raises(InputError, match="in use by another launch"):
+        claim(out, wanted)
+    (out / "study.json").write_text('{"format": 99}')
+    with pytest.raises(InputError, match="has format 99"):
+        claim(out, wanted)

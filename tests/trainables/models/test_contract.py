@@ -1,0 +1,156 @@
+"""What holds for every model in the catalogue."""
+
+import copy
+import itertools
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.utils.flop_counter import FlopCounterMode
+
+from search_spaces import SPACES
+from tests.helpers import CPU, dataset, recipe, sets_of, trained
+from trainables.baselines import baselines
+from trainables.batch import Batch
+from trainables.cost import cost_per_pass
+from trainables.data import Dataset
+from trainables.evaluation import Evaluator
+from trainables.models import MODELS, Shape
+from trainables.permutation import Sampler, fresh_keys
+from trainables.preprocessing import Prepared, Preprocessing
+
+SHAPE = Shape(vocabularies=(5,), reals=2, outputs=1, typical_elements=4)
+POOL = sets_of([[30]])
+EXAMPLES = st.lists(st.lists(st.lists(st.integers(0, 29), max_size=5), max_size=4), min_size=1, max_size=5)
+every_model = pytest.mark.parametrize("name", MODELS)
+
+
+def build(name, shape=SHAPE):
+    torch.manual_seed(0)
+    model = MODELS[name].build(shape, hidden_size=7)
+    for parameter in model.parameters():
+        parameter.data.normal_(std=0.7)  # far from the start, where every model is nearly constant
+    return model
+
+
+def batch_of(examples, sets=POOL):
+    return Batch.of(examples, torch.from_numpy(sets.tokens), torch.from_numpy(sets.reals))
+
+
+def evaluator(model, sets, k=None):
+    none = np.zeros(0)
+    data = Dataset(sets, np.zeros(len(sets.counts)), "real", "mae", none, none, none)
+    return Evaluator(model, Sampler(sets, k, CPU), Prepared(data, Preprocessing((), none, none, 0.0, 1.0)))
+
+
+def test_every_model_has_a_search_space():
+    assert SPACES.keys() == MODELS.keys()
+
+
+@every_model
+@given(examples=EXAMPLES)
+def test_an_output_does_not_depend_on_batch_mates(name, examples):
+    model = build(name)
+    alone = torch.cat([model(batch_of([example])) for example in examples])
+    torch.testing.assert_close(model(batch_of(examples)), alone, atol=1e-4, rtol=1e-4)
+
+
+@every_model
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=["fused", "plain"])
+@pytest.mark.parametrize("k", [None, 2])
+def test_outputs_and_gradients_do_not_depend_on_padding(name, dtype, k):
+    sets, model = sets_of([[3, 0, 5], [1], [], [2, 2], [9, 1, 1, 4]]), build(name).to(dtype)
+    requests = torch.tensor([[1, 0, 2, 3, 0], [5, 6, 7, 8, 9], [15, 16, 17, 18, 19]])
+    results = []
+    for static in (False, True):
+        batch = Sampler(sets, k, CPU, static).draw(requests)
+        assert (len(batch.reals) > batch.members.offsets[-1]) == static
+        outputs = model(replace(batch, reals=batch.reals.to(dtype)))
+        results.append([outputs, *torch.autograd.grad(outputs.sum(), list(model.parameters()))])
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
+
+
+@every_model
+def test_float32_agrees_with_the_float64_oracle(name):
+    model, batch = build(name), batch_of([[[0, 1, 2], [], [3]], [list(range(4, 25))], [], [[25, 26], [27]]])
+    oracle = copy.deepcopy(model).double()
+    ours, expected = model(batch), oracle(replace(batch, reals=batch.reals.double()))
+    ours.sum().backward(), expected.sum().backward()
+    gradients = ((a.grad, b.grad) for a, b in zip(model.parameters(), oracle.parameters(), strict=True))
+    for a, b in [(ours, expected), *gradients]:
+        assert (a - b).abs().max() <= 1e-4 * b.abs().max()
+
+
+@every_model
+@pytest.mark.parametrize("examples", [[[[]]], [[]], [[[0]]], [[[], [0], []], [[1], [2]]]])
+def test_empty_and_one_element_sets_give_finite_outputs_and_gradients(name, examples):
+    model = build(name)
+    outputs = model(batch_of(examples))
+    gradients = torch.autograd.grad(outputs.sum(), list(model.parameters()))
+    assert outputs.shape == (len(examples), 1)
+    assert all(tensor.isfinite().all() for tensor in (outputs, *gradients))
+
+
+@every_model
+@pytest.mark.parametrize(("tokens", "reals"), [(1, 0), (0, 2), (1, 2)])
+def test_every_kind_of_input_reaches_the_output(name, tokens, reals):
+    model = build(name, replace(SHAPE, vocabularies=(5,) * tokens, reals=reals, outputs=3))
+    batch = batch_of([[[0, 1], [2]]], replace(POOL, tokens=POOL.tokens[:, :tokens], reals=POOL.reals[:, :reals]))
+    assert model(batch).shape == (1, 3)
+    assert torch.equal(model(replace(batch, tokens=batch.tokens % 4 + 1)), model(batch)) == (not tokens)
+    assert torch.equal(model(replace(batch, reals=batch.reals + 1)), model(batch)) == (not reals)
+
+
+@every_model
+def test_a_model_is_invariant_exactly_if_it_claims_to_be(name):
+    keys = fresh_keys(np.random.default_rng(0), 30, 2)
+    passes = evaluator(build(name), sets_of([[3, 4, 1], [5, 2]])).passes(np.arange(2), keys)
+    assert np.allclose(passes, passes[0], rtol=1e-5, atol=1e-5) == MODELS[name].invariant
+
+
+@every_model
+@pytest.mark.parametrize("mc_samples", [4, 16])
+def test_variance_falls_as_one_over_mc_samples(name, mc_samples):
+    model = evaluator(build(name), sets_of([[3, 4, 2]]), k=2 if MODELS[name].invariant else None)
+    rng, repeats = np.random.default_rng(0), np.zeros(3000, np.int64)
+    single, averaged = model.predict(repeats, 1, rng).var(), model.predict(repeats, mc_samples, rng).var()
+    assert single / averaged == pytest.approx(mc_samples, rel=0.15)
+
+
+@every_model
+@pytest.mark.parametrize("k", [None, 2])
+def test_the_monte_carlo_mean_converges_to_equation_2(name, k):
+    sets, model, samples = sets_of([[3, 2, 1]]), build(name), 20_000
+    orders = [
+        [member[:k] for member in members]
+        for within in itertools.product(*map(itertools.permutations, [[0, 1, 2], [3, 4], [5]]))
+        for members in itertools.permutations(within)
+    ]
+    assert len(orders) == 6 * (6 * 2 * 1)
+    with torch.no_grad():
+        outputs = model(batch_of(orders, sets)).double()
+    estimate = evaluator(model, sets, k).predict(np.arange(1), samples, np.random.default_rng(0))
+    assert estimate.item() == pytest.approx(outputs.mean().item(), abs=4 * outputs.std().item() / samples**0.5 + 1e-5)
+
+
+@every_model
+def test_cost_is_what_torch_counts(name):
+    model = build(name, replace(SHAPE, typical_elements=12))
+    cost, batch = cost_per_pass(model, replace(SHAPE, typical_elements=12), 3), batch_of([[range(4)] * 3])
+    with FlopCounterMode(display=False) as counter, torch.no_grad():
+        model.double()(replace(batch, reals=batch.reals.double()))
+    assert cost == counter.get_total_flops() / 2
+
+
+@every_model
+@pytest.mark.parametrize("kind", ["real", "classes"])
+def test_a_model_learns_an_easy_task(name, kind):
+    data = dataset(kind, examples=900)
+    scores, constant = trained(data, recipe(name, epochs=8), test=True).outcome.metrics, baselines(data)
+    if kind == "real":
+        assert scores["mae"] < 0.5 * constant["constant_baseline"]
+    else:
+        assert scores["accuracy"] > 0.85 > constant["constant_baseline"] + 0.2

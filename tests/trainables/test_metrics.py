@@ -1,0 +1,63 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.stats import pearsonr
+from sklearn.metrics import accuracy_score, mean_absolute_error, mean_squared_error
+
+from tests.helpers import dataset
+from trainables.baselines import baselines
+from trainables.metrics import scores, target_variance
+from trainables.preprocessing import UNSEEN, prepare
+
+
+def test_integer_predictions_are_rounded_and_then_scored():
+    rng = np.random.default_rng(0)
+    targets = rng.integers(9, size=50).astype(float)
+    predictions = targets + rng.normal(size=50)
+    said = np.rint(predictions)
+    expected = {
+        "accuracy": accuracy_score(targets, said),
+        "mae": mean_absolute_error(targets, said),
+        "mse": mean_squared_error(targets, said),
+        "correlation": pearsonr(said, targets).statistic,
+    }
+    assert scores("integer", predictions[:, None], targets) == pytest.approx(expected)
+
+
+def test_a_metric_without_meaning_is_left_out():
+    targets = np.array([0.0, 1, 2])
+    assert scores("classes", np.eye(3), targets) == {"accuracy": 1}
+    assert scores("real", np.ones((3, 1)), targets).keys() == {"mae", "mse"}
+
+
+def test_the_variance_of_classes_is_that_of_one_hot_targets():
+    targets = np.array([0, 0, 1, 2, 2, 2])
+    assert target_variance("classes", targets) == pytest.approx(np.eye(3)[targets].var(0).sum())
+
+
+def test_the_constant_comes_from_training_data():
+    data = dataset("real")
+    expected = np.abs(data.targets[data.test] - np.median(data.targets[data.train])).mean()
+    assert baselines(data)["constant_baseline"] == pytest.approx(expected)
+    data = dataset("classes")
+    data.targets[data.train], data.targets[data.test] = 0, 1
+    assert baselines(data)["constant_baseline"] == 0
+
+
+@pytest.mark.parametrize("kind", ["integer", "real"])
+def test_the_size_baseline_solves_a_task_of_sizes_and_no_other(kind):
+    data = dataset(kind, examples=3000)
+    unrelated, solved = baselines(data), baselines(replace(data, targets=data.sets.elements() % 3 + data.sets.counts))
+    assert unrelated["size_baseline"] == pytest.approx(unrelated["constant_baseline"], rel=0.1)
+    assert solved["size_baseline"] == pytest.approx(float(kind == "integer"), abs=0.01)
+
+
+def test_scaling_and_vocabularies_are_fitted_on_training_data():
+    data = dataset()
+    rows = data.sets.elements()[data.train].sum()
+    data.sets.tokens[-1], data.sets.reals[rows:] = 77, 1000
+    data.sets.reals[:rows, 1] = 0.1
+    sets = prepare(data).data.sets
+    np.testing.assert_allclose([sets.reals[:rows].mean(0), sets.reals[:rows].std(0)], [[0, 0], [1, 0]], atol=1e-6)
+    assert (sets.tokens[:, 0] == UNSEEN).nonzero()[0].tolist() == [len(sets.tokens) - 1]

@@ -1,0 +1,123 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from tests.helpers import CPU, dataset, recipe, sets_of, trained
+from trainables.models import MODELS
+from trainables.permutation import Sampler, fresh_keys
+from trainables.preprocessing import prepare
+from trainables.runtime import choose_device
+from trainables.step import HUBER_WIDTH, MAX_GRADIENT_NORM, Step
+from trainables.training import Training
+
+
+def test_a_seed_decides_every_number():
+    first, again, other = (trained(dataset(), recipe(seed=seed)).outcome for seed in (1, 1, 2))
+    assert (first.curve, first.metrics) == (again.curve, again.metrics)
+    assert first.curve != other.curve
+
+
+def test_test_data_cannot_steer_a_trial():
+    data = dataset()
+    first_test_row = data.sets.member_offsets[data.sets.example_offsets[data.test[0]]]
+    reals, tokens, targets = data.sets.reals.copy(), data.sets.tokens.copy(), data.targets.copy()
+    reals[first_test_row:], tokens[first_test_row:], targets[data.test] = 1e6, 99, -5
+    changed = replace(data, sets=replace(data.sets, reals=reals, tokens=tokens), targets=targets)
+    before, after = trained(data, recipe()).outcome, trained(changed, recipe()).outcome
+    assert (before.curve, before.metrics, before.val_score) == (after.curve, after.metrics, after.val_score)
+
+
+def noise():
+    return replace(dataset(), targets=np.random.default_rng(1).normal(size=90))
+
+
+def test_the_best_weights_on_validation_are_kept():
+    outcome = trained(noise(), recipe("deepsets", epochs=40, hidden_size=32, mc_samples=1)).outcome
+    curve = [epoch["val_mae"] for epoch in outcome.curve]
+    assert outcome.val_score == pytest.approx(min(curve), rel=1e-5)
+    assert curve[-1] > 1.02 * min(curve)
+
+
+def test_patience_ends_a_training_so_many_epochs_after_its_best():
+    outcome = trained(noise(), recipe(epochs=200, patience=4)).outcome
+    assert outcome.state == "complete"
+    assert len(outcome.curve) == np.argmin([epoch["val_mae"] for epoch in outcome.curve]) + 1 + 4
+
+
+def test_a_training_that_overflows_is_diverged_and_has_no_score():
+    outcome = trained(dataset(), recipe("deepsets", learning_rate=1e30)).outcome
+    assert (outcome.state, outcome.val_score) == ("diverged", None)
+    assert "not finite" in outcome.error
+
+
+def test_every_epoch_shows_every_example_in_a_fresh_order():
+    training, seen = Training(prepare(dataset()), recipe()), []
+    training.step = lambda requests, rate: seen.append(requests) or rate
+    training.train_epoch(0), training.train_epoch(1)
+    first, second = torch.cat(seen, 1).chunk(2, 1)
+    assert set(first[0].tolist()) == set(second[0].tolist()) == set(range(30))
+    assert len(torch.cat(seen, 1)[1:].unique()) == 2 * 2 * 32
+
+
+def step_of(name, device=CPU, static=False):
+    task = prepare(dataset())
+    model = Training(task, recipe(name)).model.to(device)
+    return Step(model, Sampler(task.data.sets, 3, device, static), task)
+
+
+def requests(seed):
+    return torch.from_numpy(np.stack([np.arange(16), *fresh_keys(np.random.default_rng(seed), 16)]))
+
+
+def test_a_step_is_torchs_adam_on_the_clipped_gradient():
+    step, model = step_of("h_lstm"), step_of("h_lstm").model
+    step.model.head.weight.data *= 30
+    model.head.weight.data *= 30
+    optimizer, norms = torch.optim.Adam(model.parameters(), 0.01, betas=(0.9, 0.99)), []
+    for seed in range(5):
+        step(requests(seed), torch.tensor(0.01))
+        optimizer.zero_grad()
+        outputs = model(step.sampler.draw(requests(seed)))
+        torch.nn.functional.smooth_l1_loss(outputs, step.targets[:16], beta=HUBER_WIDTH).backward()
+        norms.append(torch.nn.utils.clip_grad_norm_(model.parameters(), MAX_GRADIENT_NORM))
+        optimizer.step()
+    assert max(norms) > 2 * MAX_GRADIENT_NORM
+    torch.testing.assert_close(step.model.state_dict(), model.state_dict(), atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_static_step_trains_as_the_ragged_one_does(name):
+    ragged, static = step_of(name), step_of(name, static=True)
+    for seed in range(5):
+        losses = (step(requests(seed), torch.tensor(0.01)) for step in (ragged, static))
+        torch.testing.assert_close(*losses, atol=1e-4, rtol=1e-4)
+
+
+class OneDevice(TorchDispatchMode):
+    """Fails on any tensor that is not on the meta device."""
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        no_meta_kernel = function.overloadpacket is torch.ops.aten._fused_adam_
+        result = None if no_meta_kernel else function(*args, **kwargs or {})
+        tensors = [x for x in torch.utils._pytree.tree_leaves((args, kwargs, result)) if isinstance(x, torch.Tensor)]
+        assert all(x.is_meta or not x.numel() for x in tensors), function
+        return result
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_step_on_another_device_touches_no_host_value(name):
+    """Meta tensors have shapes and no values, so reading one back, or a shape that depends on one, raises."""
+    meta = torch.device("meta")
+    step, asked, rate = step_of(name, meta), requests(0).to(meta), torch.tensor(0.01, device=meta)
+    with OneDevice():
+        assert step(asked, rate).is_meta
+
+
+def test_a_gpu_is_passed_over_where_padding_would_swamp_it(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    sets = sets_of([[100_000], [3], [4]])
+    assert choose_device(sets, 128, None).type == "cpu"
+    assert choose_device(sets, 128, 64).type == "cuda"
