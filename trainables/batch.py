@@ -1,6 +1,6 @@
 """The one ragged batch type: flat values, offsets of member sets, offsets of examples."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -41,6 +41,27 @@ class Segments:
         weights = (scores - top.index_select(0, ids)).exp()
         total = torch.zeros_like(top).index_add(0, ids, weights)
         return self.sum(x * (weights / total.index_select(0, ids))[:, None])
+
+
+@dataclass(frozen=True)
+class Coded:
+    """Many rows with few distinct values, table[codes]. What depends on a row alone is computed once for each."""
+
+    table: Tensor  # [distinct, width]
+    codes: Tensor  # [rows] int64
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+
+def dense(x: Tensor | Coded) -> Tensor:
+    # index_select, because the backward pass of nn.Embedding is slow on the CPU
+    return x.table.index_select(0, x.codes) if isinstance(x, Coded) else x
+
+
+def rowwise(function: Callable[[Tensor], Tensor], x: Tensor | Coded) -> Tensor | Coded:
+    """Apply a function that treats each row by itself."""
+    return Coded(function(x.table), x.codes) if isinstance(x, Coded) else function(x)
 
 
 @dataclass(frozen=True)

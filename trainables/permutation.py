@@ -12,12 +12,12 @@ from torch import Tensor
 
 from trainables.batch import Batch, Segments
 from trainables.data import Sets
-from trainables.kernels import shuffle
+from trainables.kernels.keys import KEYS, mix, partner
 
 
 def fresh_keys(rng: np.random.Generator, *shape: int) -> np.ndarray:
     """[2, *shape]: keys for the order of member sets, and of elements."""
-    return rng.integers(shuffle.KEYS, size=(2, *shape))
+    return rng.integers(KEYS, size=(2, *shape))
 
 
 class Sampler:
@@ -41,6 +41,8 @@ class Sampler:
         if self.static:
             rows, members, examples = self._draw_static(requests)
         else:
+            from trainables.kernels import shuffle  # a GPU needs no Numba
+
             arrays = (tensor.numpy() for tensor in (requests.contiguous(), *self.structure))
             rows, members, examples = map(torch.from_numpy, shuffle.draw(*arrays, self._moves, self.k))
         return Batch(
@@ -60,7 +62,7 @@ class Sampler:
         chosen = members[(first[owner] + slots) * real]
         start = member_offsets[chosen]
         sizes = (member_offsets[chosen + 1] - start) * real
-        places, owner, by_member = _take(sizes, shuffle.mix(element_keys[owner], slots), self.k)
+        places, owner, by_member = _take(sizes, mix(element_keys[owner], slots), self.k)
         rows = (start[owner.clamp(max=len(start) - 1)] + places) * (owner < len(start))
         return rows, by_member, by_example
 
@@ -81,7 +83,7 @@ def _shuffled(sizes: Tensor, keys: Tensor, k: int) -> Tensor:
     also chose it: then it is what lay at place s before step s.
     """
     step = torch.arange(k, device=sizes.device).expand(len(sizes), k)
-    j = shuffle.partner(keys[:, None], step, torch.maximum(sizes[:, None], step + 1))
+    j = partner(keys[:, None], step, torch.maximum(sizes[:, None], step + 1))
 
     # What lies at place s before step s came from the last earlier step that chose s, and so on backwards.
     moved = torch.where((j > step) & (j < k), j, k)

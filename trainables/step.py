@@ -1,5 +1,6 @@
 """One training step: draw a batch in fresh order, take the loss and its gradient, clip it, and apply Adam."""
 
+import warnings
 from collections.abc import Callable
 
 import torch
@@ -13,6 +14,9 @@ MAX_GRADIENT_NORM = 1.0
 HUBER_WIDTH = 0.05  # in standard deviations of the target: L1 loss, but with a gradient that settles at the answer
 EAGER_STEPS = 3  # libraries set themselves up in their first calls, which a CUDA graph cannot hold
 
+# cuDNN then copies a layer's weights in each call, which costs less than updating them one by one.
+warnings.filterwarnings("ignore", "RNN module weights are not part of single contiguous chunk")
+
 
 class Step:
     """Reads nothing back from the device. The state of Adam is held here: torch.optim.Adam takes seconds to import."""
@@ -23,9 +27,13 @@ class Step:
         scaled = ((targets - scaling.target_mean) / scaling.target_scale).float()
         self.targets = (targets.long() if self.classify else scaled[:, None]).to(sampler.device)
         self.parameters: list[Tensor] = list(model.parameters())
-        self.means = [torch.zeros_like(parameter) for parameter in self.parameters]
-        self.squares = [torch.zeros_like(parameter) for parameter in self.parameters]
-        self.counts = [torch.zeros((), device=sampler.device) for _ in self.parameters]
+        # The parameters become views of one vector, so that clipping and Adam are one operation each.
+        self.weights = nn.utils.parameters_to_vector(self.parameters).detach()
+        nn.utils.vector_to_parameters(self.weights, self.parameters)
+        self.gradient, self.mean, self.square = (torch.zeros_like(self.weights) for _ in range(3))
+        self.count = torch.zeros((), device=sampler.device)
+        parts = self.gradient.split([parameter.numel() for parameter in self.parameters])
+        self._gradients = [part.view_as(parameter) for part, parameter in zip(parts, self.parameters, strict=True)]
 
     def __call__(self, requests: Tensor, learning_rate: Tensor) -> Tensor:
         """Train on `requests`, as Sampler.draw takes them; returns the loss."""
@@ -34,11 +42,12 @@ class Step:
             loss = nn.functional.cross_entropy(outputs, targets)
         else:
             loss = nn.functional.smooth_l1_loss(outputs, targets, beta=HUBER_WIDTH)
-        gradients = [g.contiguous() for g in torch.autograd.grad(loss, self.parameters, materialize_grads=True)]
+        gradients = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
         with torch.no_grad():
-            norm = torch.linalg.vector_norm(torch.cat([gradient.view(-1) for gradient in gradients]))
+            torch._foreach_copy_(self._gradients, list(gradients))
+            norm = torch.linalg.vector_norm(self.gradient)
             adam(
-                self.parameters, gradients, self.means, self.squares, [], self.counts,
+                [self.weights], [self.gradient], [self.mean], [self.square], [], [self.count],
                 fused=True, grad_scale=(norm / MAX_GRADIENT_NORM).clamp(min=1), lr=learning_rate,
                 beta1=0.9, beta2=0.99, eps=1e-8, weight_decay=0, amsgrad=False, maximize=False,
             )  # fmt: skip

@@ -3,6 +3,7 @@
 import ipaddress
 import os
 import re
+import shutil
 import subprocess
 import sys
 import time
@@ -127,9 +128,11 @@ def test_a_study_runs_says_when_it_is_finished_extends_and_opens_in_mlflow(home)
     curve = MlflowClient(folder.sqlite_url(out / "mlflow.db")).get_metric_history(finals[0].info.run_id, "val_loss")
     assert sorted(point.step for point in curve) == list(range(1, 13))
 
-    (out / "mlflow.db").unlink(), (out / "trials.csv").unlink()  # both are views of the record
-    assert "is finished" in launch(home).stdout
-    pd.testing.assert_frame_equal(assert_each_trial_once(out, 4), first)
+    odd = home / "a copy? 100% #1"
+    shutil.copytree(out, odd, ignore=shutil.ignore_patterns("mlflow.db", "*.csv"))  # these are views of the record
+    assert "is finished" in launch(home, "--out", odd).stdout
+    pd.testing.assert_frame_equal(assert_each_trial_once(odd, 4), first)
+    assert sorted(path.name for path in home.iterdir()) == [odd.name, "out", "rows.csv", "s.yaml"]
 
     assert launch(home, "--trials", "6").returncode == 0
     pd.testing.assert_frame_equal(assert_each_trial_once(out, 6).query("trial < 4").reset_index(drop=True), first)

@@ -7,27 +7,26 @@ import math
 
 import numpy as np
 
-from trainables.kernels.buffers import empty, padded, widened, zeros
+from trainables.kernels.buffers import empty, transpose, zeros
 from trainables.kernels.compiler import kernel
 from trainables.kernels.matmul import matmul
-from trainables.kernels.simd import LANES, at, load, splat, store, total
-from trainables.kernels.vector_math import add_scaled, copy, dot, tanh, whole
+from trainables.kernels.simd import LANES, at, hold, load, splat, store, total
+from trainables.kernels.vector_math import add_scaled, copy, dot
 
 CHUNK = 96
 Array = np.ndarray
+Arrays = tuple[Array, ...]
 
 
 @kernel
-def _forward(
-    x: Array,
-    offsets: Array,
-    weights: Array,  # W transposed, then a row each for b and c
-    u: Array,  # a row per element if `keep`, or else per element of a chunk
-    alpha: Array,
-    pooled: Array,
-    keep: bool,
-) -> None:
-    width, end = x.shape[1], offsets[-1]
+def _forward(x: Array, offsets: Array, parameters: Arrays, pooled: Array, keep: bool) -> Arrays:
+    """Returns the tape: u and alpha."""
+    (weight, bias, context), width, end = parameters, x.shape[1], offsets[-1]
+    u, alpha = empty(end if keep else CHUNK, width), np.empty(end, np.float32)
+    weights = zeros(width + 2, width)  # W transposed, then a row each for b and c
+    transpose(weights, 0, weight)
+    copy(at(weights, width, 0), at(bias, 0, 0), width)
+    copy(at(weights, width + 1, 0), at(context, 0, 0), width)
     group = 0
     for first in range(0, end, CHUNK):
         count, here = min(CHUNK, end - first), first if keep else 0
@@ -38,7 +37,7 @@ def _forward(
         for r in range(count):
             score = splat(0)
             for j in range(0, width, LANES):
-                hidden = tanh(load(at(u, here + r, 0), j) + load(at(weights, width, 0), j))
+                hidden = (load(at(u, here + r, 0), j) + load(at(weights, width, 0), j)).tanh()
                 store(at(u, here + r, 0), j, hidden)
                 score = score + hidden * load(at(weights, width + 1, 0), j)
             alpha[first + r] = total(score)
@@ -53,23 +52,20 @@ def _forward(
                 alpha[row] /= weight
                 add_scaled(at(pooled, group, 0), alpha[row], at(x, row, 0), width)
             group += 1
+    hold(weights)
+    return u, alpha
 
 
 @kernel
 def _backward(
-    x: Array,
-    offsets: Array,
-    weights: Array,  # W, then a row for c
-    u: Array,
-    alpha: Array,
-    pooled: Array,
-    dpooled: Array,
-    du: Array,  # scratch, a row per element of a chunk
-    dchunk: Array,
-    dx: Array,
-    dweights: Array,  # W transposed, then a row each for b and c
-) -> None:
-    width, end = x.shape[1], offsets[-1]
+    x: Array, offsets: Array, parameters: Arrays, tape: Arrays, pooled: Array, dpooled: Array, dx: Array
+) -> Array:
+    """Returns the gradient of W, then a row each for those of b and c."""
+    (weight, _, context), (u, alpha), width, end = parameters, tape, x.shape[1], offsets[-1]
+    chunk, du, dchunk = zeros(CHUNK, width), empty(CHUNK, width), empty(CHUNK, width)
+    weights, dweights = zeros(width + 1, width), zeros(width + 2, width)
+    for i in range(width + 1):
+        copy(at(weights, i, 0), at(weight, i, 0) if i < width else at(context, 0, 0), width)
     group, mean = -1, np.float32(0)
     for first in range(0, end, CHUNK):
         count = min(CHUNK, end - first)
@@ -78,6 +74,7 @@ def _backward(
             while offsets[group + 1] <= row:
                 group += 1
                 mean = dot(at(dpooled, group, 0), at(pooled, group, 0), width)
+            copy(at(chunk, r, 0), at(x, row, 0), width)
             dscore = alpha[row] * (dot(at(dpooled, group, 0), at(x, row, 0), width) - mean)
             for j in range(0, width, LANES):
                 hidden = load(at(u, row, 0), j)
@@ -88,7 +85,7 @@ def _backward(
                 store(at(dweights, width + 1, 0), j, load(at(dweights, width + 1, 0), j) + dscore * hidden)
             add_scaled(at(dchunk, r, 0), alpha[row], at(dpooled, group, 0), width)
         matmul(
-            at(dweights, 0, 0), dweights.shape[1], at(x, first, 0), 1, width, at(du, 0, 0), du.shape[1],
+            at(dweights, 0, 0), dweights.shape[1], at(du, 0, 0), 1, du.shape[1], at(chunk, 0, 0), chunk.shape[1],
             width, width, count, True,
         )  # fmt: skip
         matmul(
@@ -97,30 +94,25 @@ def _backward(
         )  # fmt: skip
         for r in range(count):
             copy(at(dx, first + r, 0), at(dchunk, r, 0), width)
+    hold(chunk, du, dchunk, weights)
+    return dweights
 
 
 class Attention:
     """One pass of a pooling layer with square `weight`."""
 
     def __init__(self, offsets: Array, weight: Array, bias: Array, context: Array) -> None:
-        self.offsets, self.weight, self.bias, self.context = offsets, weight, bias, context
-        self.row = padded(len(weight))
+        self.offsets, self.parameters = offsets, (weight, bias[None], context[None])
 
     def forward(self, x: Array, keep: bool) -> Array:
         """[groups, width]; `keep` allows `backward`."""
-        width = x.shape[1]
-        self.tape = (empty(len(x) if keep else CHUNK, whole(width)), np.empty(len(x), np.float32))
-        pooled = zeros(len(self.offsets) - 1, width)
-        weights = widened(np.vstack([self.weight.T, self.bias, self.context]), self.row)
-        _forward(x, self.offsets, weights, *self.tape, pooled, keep)
+        pooled = np.zeros((len(self.offsets) - 1, x.shape[1]), np.float32)
+        self.tape = _forward(x, self.offsets, self.parameters, pooled, keep)
         return pooled
 
     def backward(self, x: Array, pooled: Array, dpooled: Array) -> list[Array]:
         """The gradients of x, weight, bias and context."""
-        width = x.shape[1]
-        dx, dweights = empty(*x.shape), zeros(width + 2, self.row)
+        dx, width = np.empty_like(x), x.shape[1]
         dx[self.offsets[-1] :] = 0
-        weights = widened(np.vstack([self.weight, self.context]), self.row)
-        scratch = (empty(CHUNK, self.row), empty(CHUNK, self.row))
-        _backward(x, self.offsets, weights, *self.tape, pooled, dpooled, *scratch, dx, dweights)
-        return [dx, dweights[:width, :width].T, dweights[width, :width], dweights[width + 1, :width]]
+        dweights = _backward(x, self.offsets, self.parameters, self.tape, pooled, dpooled, dx)[:, :width]
+        return [dx, dweights[:width], dweights[width], dweights[width + 1]]

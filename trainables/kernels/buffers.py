@@ -1,27 +1,38 @@
-"""Arrays laid out for vector loads."""
+"""Arrays laid out for vector loads, for use inside kernels."""
 
 import numpy as np
-import torch
+
+from trainables.kernels.compiler import inline, kernel
+from trainables.kernels.simd import at
+from trainables.kernels.vector_math import clear, whole
 
 
+@inline
 def padded(width: int) -> int:
-    """A row length with room for whole vectors, in an odd number of cache lines so that rows do not collide."""
-    return (-(-width // 16) | 1) * 16
+    """A row length with room for whole vectors, and not one that would put every row in the same few cache sets."""
+    return whole(width) if whole(width) % 64 else whole(width) + 16
 
 
-def empty(rows: int, columns: int) -> np.ndarray:
-    """Uninitialised float32 that starts on a cache line, which NumPy's own arrays need not."""
-    return torch.empty(rows, columns, dtype=torch.float32).numpy()
+@kernel
+def empty(rows: int, width: int) -> np.ndarray:
+    """Starts on a cache line, which Numba's own arrays need not."""
+    size = rows * padded(width)
+    room = np.empty(size + 16, np.float32)
+    start = (-np.int64(room.ctypes.data) & 63) // 4
+    return room[start : start + size].reshape(rows, padded(width))
 
 
-def zeros(rows: int, columns: int) -> np.ndarray:
-    array = empty(rows, columns)
-    array.fill(0)
+@kernel
+def zeros(rows: int, width: int) -> np.ndarray:
+    array = empty(rows, width)
+    clear(at(array, 0, 0), array.size)
     return array
 
 
-def widened(matrix: np.ndarray, columns: int) -> np.ndarray:
-    """A copy with zeros on the right."""
-    array = zeros(len(matrix), columns)
-    array[:, : matrix.shape[1]] = matrix
-    return array
+@kernel
+def transpose(target: np.ndarray, row: int, source: np.ndarray) -> None:
+    """Write the transpose of `source` from target[row, 0] on, in strips that stay in cache."""
+    for first in range(0, len(source), 8):
+        for j in range(source.shape[1]):
+            for i in range(first, min(first + 8, len(source))):
+                target[np.uint64(row + j), np.uint64(i)] = source[np.uint64(i), np.uint64(j)]

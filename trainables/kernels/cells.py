@@ -1,11 +1,11 @@
 """Recurrent cells, each as its pointwise equations; recurrence.py does the rest.
 
-A step multiplies [h, x, 1] by one matrix, which gives `blocks` pre-activations for each hidden unit.
+A step multiplies [h, x] by one matrix and adds a bias, which gives `blocks` pre-activations for each hidden unit.
 
     forward(pre, h, c)                         -> gates, new h, new c
     backward(gates, h, c, new c, dh, dc)       -> gradient of pre, of h apart from the matrix, of c
 
-`gates` is whatever backward needs, `blocks` values in all.
+`gates` is whatever backward needs, `blocks` values in all. The values are SIMD vectors or torch tensors alike.
 """
 
 from collections.abc import Callable
@@ -16,21 +16,44 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from trainables.kernels.compiler import inline
-from trainables.kernels.simd import Vector, splat
-from trainables.kernels.vector_math import sigmoid, tanh
+Value = Any
+Values = tuple[Value, ...]
+Step = tuple[Values, Value, Value]
+Weights = tuple[Tensor, Tensor, Tensor]  # for h [blocks * hidden, hidden], for x [blocks * hidden, width], the bias
 
-Vectors = tuple[Vector, ...]
-Step = tuple[Vectors, Vector, Vector]
+
+class Stepwise(nn.Module):
+    """A cell that torch has no layer for, called as nn.LSTM is. Its weights start uniform within `bound`."""
+
+    def __init__(self, cell: str, bound: float, width: int, hidden: int) -> None:
+        super().__init__()
+        self.cell = cell
+        rows = CELLS[cell].blocks * hidden
+        self.from_h, self.from_x, self.bias = (
+            nn.Parameter(torch.empty(rows, *columns).uniform_(-bound, bound)) for columns in ([hidden], [width], [])
+        )
+
+    def weights(self) -> Weights:
+        return self.from_h, self.from_x, self.bias
+
+    def forward(self, x: Tensor) -> tuple[Tensor]:
+        cell, states = CELLS[self.cell], []
+        h = c = x.new_zeros(len(x), self.from_h.shape[1])
+        for inputs in nn.functional.linear(x, self.from_x, self.bias).unbind(1):
+            pre = inputs + (h.detach() if cell.truncated else h) @ self.from_h.T
+            _, h, c = cell.forward(pre.chunk(cell.blocks, 1), h, c)
+            states.append(h)
+        return (torch.stack(states, 1),)
 
 
 @dataclass(frozen=True)
 class Cell:
-    module: Callable[[int, int], nn.Module]  # holds the weights of one direction, and is the plain version
-    matrix: Callable[[Any], Tensor]  # that module's weights as [blocks * hidden, hidden + width + 1]
+    module: Callable[[int, int], nn.Module]  # (width, hidden): holds one direction's weights, and is the plain version
+    weights: Callable[[Any], Weights]  # of that module
     blocks: int
     forward: Callable[..., Step]
     backward: Callable[..., Step]
+    truncated: bool = False  # no gradient flows from the pre-activations back to h
 
 
 def lstm_module(width: int, hidden: int) -> nn.Module:
@@ -41,50 +64,81 @@ def lstm_module(width: int, hidden: int) -> nn.Module:
     return lstm
 
 
-def lstm_matrix(lstm: Any) -> Tensor:
-    return torch.cat([lstm.weight_hh_l0, lstm.weight_ih_l0, (lstm.bias_ih_l0 + lstm.bias_hh_l0)[:, None]], 1)
+def lstm_weights(lstm: Any) -> Weights:
+    return lstm.weight_hh_l0, lstm.weight_ih_l0, lstm.bias_ih_l0 + lstm.bias_hh_l0
 
 
-@inline
-def lstm_forward(pre: Vectors, h: Vector, c: Vector) -> Step:
-    i, f, g, o = sigmoid(pre[0]), sigmoid(pre[1]), tanh(pre[2]), sigmoid(pre[3])
+def lstm_forward(pre: Values, h: Value, c: Value) -> Step:
+    i, f, g, o = pre[0].sigmoid(), pre[1].sigmoid(), pre[2].tanh(), pre[3].sigmoid()
     c = f * c + i * g
-    return (i, f, g, o), o * tanh(c), c
+    return (i, f, g, o), o * c.tanh(), c
 
 
-@inline
-def lstm_backward(gates: Vectors, h: Vector, c: Vector, new_c: Vector, dh: Vector, dc: Vector) -> Step:
+def lstm_backward(gates: Values, h: Value, c: Value, new_c: Value, dh: Value, dc: Value) -> Step:
     i, f, g, o = gates
-    squashed = tanh(new_c)
+    squashed = new_c.tanh()
     dc = dc + dh * o * (1 - squashed * squashed)
     dpre = (dc * g * i * (1 - i), dc * c * f * (1 - f), dc * i * (1 - g * g), dh * squashed * o * (1 - o))
-    return dpre, splat(0), dc * f
+    return dpre, 0 * dh, dc * f
 
 
-def gru_matrix(gru: Any) -> Tensor:
+def gru_weights(gru: Any) -> Weights:
     """The reset gate scales only the recurrent part of the candidate, so its two parts are separate blocks."""
     hidden = gru.hidden_size
-    from_h = torch.cat([gru.weight_hh_l0, gru.bias_hh_l0[:, None]], 1)
-    from_h = torch.cat([from_h[: 2 * hidden], torch.zeros_like(from_h[:hidden]), from_h[2 * hidden :]])
-    from_x = nn.functional.pad(torch.cat([gru.weight_ih_l0, gru.bias_ih_l0[:, None]], 1), (0, 0, 0, hidden))
-    return torch.cat([from_h[:, :-1], from_x[:, :-1], from_h[:, -1:] + from_x[:, -1:]], 1)
+
+    def spread(values: Tensor, gap: int) -> Tensor:
+        return torch.cat([values[: gap * hidden], torch.zeros_like(values[:hidden]), values[gap * hidden :]])
+
+    bias = spread(gru.bias_hh_l0, 2) + spread(gru.bias_ih_l0, 3)
+    return spread(gru.weight_hh_l0, 2), spread(gru.weight_ih_l0, 3), bias
 
 
-@inline
-def gru_forward(pre: Vectors, h: Vector, c: Vector) -> Step:
-    r, z = sigmoid(pre[0]), sigmoid(pre[1])
-    n = tanh(pre[2] + r * pre[3])
+def gru_forward(pre: Values, h: Value, c: Value) -> Step:
+    r, z = pre[0].sigmoid(), pre[1].sigmoid()
+    n = (pre[2] + r * pre[3]).tanh()
     return (r, z, n, pre[3]), n + z * (h - n), c
 
 
-@inline
-def gru_backward(gates: Vectors, h: Vector, c: Vector, new_c: Vector, dh: Vector, dc: Vector) -> Step:
+def gru_backward(gates: Values, h: Value, c: Value, new_c: Value, dh: Value, dc: Value) -> Step:
     r, z, n, from_h = gates
     dn = dh * (1 - z) * (1 - n * n)
     return (dn * from_h * r * (1 - r), dh * (h - n) * z * (1 - z), dn, dn * r), dh * z, dc
 
 
+def logistic_forward(pre: Values, h: Value, c: Value) -> Step:
+    h = pre[0].sigmoid()
+    return (h,), h, c
+
+
+def logistic_backward(gates: Values, h: Value, c: Value, new_c: Value, dh: Value, dc: Value) -> Step:
+    return (dh * gates[0] * (1 - gates[0]),), 0 * dh, dc
+
+
+def lstm97_module(width: int, hidden: int) -> nn.Module:
+    """The biases of both gates are -0.5, -1, -1.5, ..., so that the cells come into use one after another."""
+    lstm = Stepwise("lstm97", 0.2, width, hidden)
+    with torch.no_grad():
+        lstm.bias.view(3, hidden)[::2] = -0.5 * torch.arange(1, hidden + 1)
+    return lstm
+
+
+def lstm97_forward(pre: Values, h: Value, c: Value) -> Step:
+    """No forget gate. The input is squashed to (-2, 2) and the state to (-1, 1), both by scaled logistic functions."""
+    i, g, o = pre[0].sigmoid(), (0.5 * pre[1]).tanh(), pre[2].sigmoid()
+    c = c + 2 * i * g
+    return (i, g, o), o * (0.5 * c).tanh(), c
+
+
+def lstm97_backward(gates: Values, h: Value, c: Value, new_c: Value, dh: Value, dc: Value) -> Step:
+    i, g, o = gates
+    squashed = (0.5 * new_c).tanh()
+    dc = dc + 0.5 * dh * o * (1 - squashed * squashed)
+    return (2 * dc * g * i * (1 - i), dc * i * (1 - g * g), dh * squashed * o * (1 - o)), 0 * dh, dc
+
+
 CELLS = {
-    "lstm": Cell(lstm_module, lstm_matrix, 4, lstm_forward, lstm_backward),
-    "gru": Cell(partial(nn.GRU, batch_first=True), gru_matrix, 4, gru_forward, gru_backward),
+    "lstm": Cell(lstm_module, lstm_weights, 4, lstm_forward, lstm_backward),
+    "gru": Cell(partial(nn.GRU, batch_first=True), gru_weights, 4, gru_forward, gru_backward),
+    "logistic": Cell(partial(Stepwise, "logistic", 0.5), Stepwise.weights, 1, logistic_forward, logistic_backward),
+    "lstm97": Cell(lstm97_module, Stepwise.weights, 3, lstm97_forward, lstm97_backward, truncated=True),
 }

@@ -11,7 +11,8 @@ from numba.extending import register_jitable
 # Numba notices a change in a function's own file only, not in what it calls. So cache files carry a digest of all.
 _SOURCES = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))).hexdigest()[:12]
 
-inline = register_jitable(forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+INLINED = {"forceinline": True, "error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+inline = register_jitable(**INLINED)
 
 
 def kernel(function: Callable[..., Any], variant: str = "") -> Callable[..., Any]:

@@ -1,6 +1,7 @@
 """The fused kernels as differentiable torch functions, with the signatures of plain.py. CPU and float32 only."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
-from trainables.batch import Segments
+from trainables.batch import Coded, Segments
 from trainables.kernels.attention import Attention
 from trainables.kernels.cells import CELLS
 from trainables.kernels.recurrence import Recurrence
@@ -30,7 +31,7 @@ def _offsets(segments: Segments, x: Tensor, width: int) -> np.ndarray:
 
 class _Recur(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, layer: Recurrence, keep: bool, x: Tensor, *matrices: Tensor) -> Tensor:
+    def forward(ctx: Any, layer: Recurrence, keep: bool, x: Tensor, *weights: Tensor) -> Tensor:
         ctx.layer, ctx.rows = layer, len(x)
         return torch.from_numpy(layer.forward(_array(x), keep))
 
@@ -38,8 +39,8 @@ class _Recur(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, dout: Tensor) -> tuple[Tensor | None, ...]:
         needs_dx = ctx.needs_input_grad[2]
-        dx, *dmatrices = map(torch.from_numpy, ctx.layer.backward(_array(dout), ctx.rows, needs_dx))
-        return None, None, dx if needs_dx else None, *dmatrices
+        dx, *dweights = map(torch.from_numpy, ctx.layer.backward(_array(dout), ctx.rows, needs_dx))
+        return None, None, dx if needs_dx else None, *dweights
 
 
 class _Attend(torch.autograd.Function):
@@ -56,11 +57,19 @@ class _Attend(torch.autograd.Function):
         return None, None, *map(torch.from_numpy, ctx.layer.backward(*map(_array, (*ctx.saved_tensors, dpooled))))
 
 
-def recur(cell: str, directions: Sequence[nn.Module], x: Tensor, segments: Segments, last: bool) -> Tensor:
-    matrices = [CELLS[cell].matrix(module) for module in directions]
-    width = matrices[0].shape[1] - len(matrices[0]) // CELLS[cell].blocks - 1
-    layer = Recurrence(cell, _offsets(segments, x, width), list(map(_array, matrices)), last)
-    return _Recur.apply(layer, torch.is_grad_enabled(), x, *matrices)
+def recur(cell: str, directions: Sequence[nn.Module], x: Tensor | Coded, segments: Segments, last: bool) -> Tensor:
+    weights = [CELLS[cell].weights(module) for module in directions]
+    if isinstance(x, Coded):
+        codes = _array(x.codes)
+        if codes.min(initial=0) < 0 or codes.max(initial=0) >= len(x.table):
+            raise ValueError(f"expected codes below {len(x.table)}, got {codes}")
+        weights = [(h, torch.empty(len(h), 0), nn.functional.linear(x.table, w, bias)) for h, w, bias in weights]
+        x = torch.empty(len(codes), 0)
+    else:
+        codes, weights = np.empty(0, np.int64), [(h, w, bias[None]) for h, w, bias in weights]
+    offsets = _offsets(segments, x, weights[0][1].shape[1])
+    layer = Recurrence(cell, offsets, codes, [tuple(map(_array, direction)) for direction in weights], last)
+    return _Recur.apply(layer, torch.is_grad_enabled(), x, *chain(*weights))
 
 
 def attend(x: Tensor, segments: Segments, weight: Tensor, bias: Tensor, context: Tensor) -> Tensor:

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from trainables.batch import Segments
+from trainables.batch import Coded, Segments, dense
 
 
-def recur(cell: str, directions: Sequence[nn.Module], x: Tensor, segments: Segments, last: bool) -> Tensor:
+def recur(cell: str, directions: Sequence[nn.Module], x: Tensor | Coded, segments: Segments, last: bool) -> Tensor:
     """Run a module along each group, and a second one, if given, against it.
 
     Returns each row's states side by side or, if `last`, each group's final states (zeros for an empty group).
     """
-    steps = max(segments.longest, 1)
+    x, steps = dense(x), max(segments.longest, 1)
     starts, sizes = segments.offsets[:-1, None], segments.sizes[:, None]
     time = torch.arange(steps, device=x.device)
     group = segments.ids(len(x))

@@ -4,6 +4,9 @@ Sequences are sorted, longest first, and cut into tiles small enough for the cac
 one matrix product over just the sequences that reach it, so nothing is padded. What backward needs is kept on
 a tape, one row per element, in the order of the work.
 
+Each element adds a row of a table to its pre-activations. Without codes that is the table's one row, the bias.
+With codes the table also holds all that the few distinct inputs contribute, and x has no columns.
+
 Rows are processed in whole vectors, so the last vector of a block runs into the next block. Those lanes compute
 values that nothing uses; where they are stored, the right values are stored afterwards.
 """
@@ -14,15 +17,17 @@ from typing import Any
 
 import numpy as np
 
-from trainables.kernels.buffers import empty, padded, widened, zeros
+from trainables.kernels.buffers import empty, transpose, zeros
 from trainables.kernels.cells import CELLS
 from trainables.kernels.compiler import inline, kernel
 from trainables.kernels.matmul import matmul
-from trainables.kernels.simd import LANES, at, load, load_each, splat, store, store_each
+from trainables.kernels.simd import LANES, add_each, at, hold, load, load_each, splat, store, store_each
 from trainables.kernels.vector_math import add_scaled, clear, copy, whole
 
 TILE = 96
+ONE = np.float32(1)
 Array = np.ndarray
+Arrays = tuple[Array, ...]
 
 
 @inline
@@ -41,35 +46,33 @@ def _row(starts: Array, sizes: Array, sequence: int, step: int, reverse: int) ->
 @cache
 def _compiled(name: str) -> tuple[Callable[..., Any], Callable[..., Any]]:
     cell = CELLS[name]
-    blocks, cell_forward, cell_backward = cell.blocks, cell.forward, cell.backward
+    blocks, truncated = cell.blocks, cell.truncated
+    cell_forward, cell_backward = inline(cell.forward), inline(cell.backward)
 
     def forward(
-        x: Array,
-        order: Array,
-        starts: Array,
-        sizes: Array,
-        weights: Array,  # [hidden + width + 1, blocks * hidden]
-        z: Array,  # the tape: [h, x, 1]
-        gates: Array,
-        cells: Array,
-        pre: Array,  # scratch, a row per sequence of a tile
-        states: Array,
-        out: Array,
-        hidden: int,
-        reverse: int,
-        last: bool,
-        keep: bool,
-    ) -> None:
-        width, span = x.shape[1], whole(hidden)
+        x: Array, sequences: Arrays, direction: Arrays, out: Array, reverse: int, last: bool, keep: bool
+    ) -> Arrays:
+        """Returns the tape: [h, x], the gates, and c."""
+        (order, starts, sizes, codes), (from_h, from_x, table) = sequences, direction
+        hidden, width = from_h.shape[1], x.shape[1]
+        span, rows = whole(hidden), len(x) if keep else TILE
+        outputs = (blocks - 1) * hidden + span
+        z, gates, cells = empty(rows, hidden + whole(width)), empty(rows, blocks * span), empty(rows, span)
+        pre, states = zeros(TILE, outputs), empty(TILE, span)
+        weights, added = zeros(hidden + width, outputs), zeros(len(table), outputs)
+        transpose(weights, 0, from_h)
+        transpose(weights, hidden, from_x)
+        for code in range(len(table)):
+            copy(at(added, code, 0), at(table, code, 0), blocks * hidden)
+
         here = before = 0
         for first in range(0, len(sizes), TILE):
             count = min(TILE, len(sizes) - first)
             for step in range(sizes[first]):
                 count = _reaching(sizes, first, count, step)
                 for r in range(count):
-                    store(at(z, here + r, hidden), whole(width + 1) - LANES, splat(0))
-                    z[here + r, hidden + width] = 1
-                    copy(at(z, here + r, hidden), at(x, _row(starts, sizes, first + r, step, reverse), 0), width)
+                    if width:
+                        copy(at(z, here + r, hidden), at(x, _row(starts, sizes, first + r, step, reverse), 0), width)
                     if step:
                         copy(at(z, here + r, 0), at(states, r, 0), hidden)
                 skip = 0 if step else hidden  # h is zero at first
@@ -78,43 +81,46 @@ def _compiled(name: str) -> tuple[Callable[..., Any], Callable[..., Any]]:
                     weights.shape[1], count, blocks * hidden, len(weights) - skip, False,
                 )  # fmt: skip
                 for r in range(count):
+                    code = codes[_row(starts, sizes, first + r, step, reverse)] if len(codes) else 0
                     for j in range(0, hidden, LANES):
                         h = c = splat(0)
                         if step:
                             h, c = load(at(states, r, 0), j), load(at(cells, before + r, 0), j)
-                        kept, h, c = cell_forward(load_each(at(pre, r, 0), j, hidden, blocks), h, c)
+                        product = load_each(at(pre, r, 0), j, hidden, blocks)
+                        kept, h, c = cell_forward(
+                            add_each(product, load_each(at(added, code, 0), j, hidden, blocks)), h, c
+                        )
                         store(at(states, r, 0), j, h)
                         store(at(cells, here + r, 0), j, c)
                         if keep:
-                            store_each(at(gates, here + r, 0), j, span, kept)
+                            store_each(at(gates, here + r, 0), blocks * j, LANES, kept)
                 for r in range(count):
                     if not last or step == sizes[first + r] - 1:
                         row = order[first + r] if last else _row(starts, sizes, first + r, step, reverse)
                         copy(at(out, row, reverse * hidden), at(states, r, 0), hidden)
                 if keep:
                     before, here = here, here + count
+        hold(pre, states, weights, added)
+        return z, gates, cells
 
     def backward(
-        dout: Array,
-        order: Array,
-        starts: Array,
-        sizes: Array,
-        weights: Array,  # [blocks * hidden, hidden + width + 1]
-        z: Array,
-        gates: Array,
-        cells: Array,
-        dpre: Array,  # scratch, a row per sequence of a tile
-        dz: Array,
-        dh: Array,
-        dc: Array,
-        dx: Array,  # has no columns if x needs no gradient
-        dweights: Array,
-        hidden: int,
-        width: int,
-        reverse: int,
-        last: bool,
-    ) -> None:
-        span, here = whole(hidden), len(z)
+        dout: Array, sequences: Arrays, direction: Arrays, tape: Arrays, dx: Array, reverse: int, last: bool
+    ) -> Arrays:
+        """Adds to dx, if that has columns. Returns the gradients of the weights, transposed, and of the table."""
+        (order, starts, sizes, codes), (from_h, from_x, table), (z, gates, cells) = sequences, direction, tape
+        hidden, width = from_h.shape[1], from_x.shape[1]
+        span, here = whole(hidden), 0
+        outputs = (blocks - 1) * hidden + span
+        dpre, dz = zeros(TILE, outputs), zeros(TILE, hidden + whole(width))
+        dh, dc = empty(TILE, span), empty(TILE, span)
+        weights = zeros(blocks * hidden, hidden + whole(width))
+        dweights, dtable = zeros(hidden + width, outputs), zeros(len(table), outputs)
+        for i in range(blocks * hidden):
+            copy(at(weights, i, 0), at(from_h, i, 0), hidden)
+            copy(at(weights, i, hidden), at(from_x, i, 0), width)
+        for size in sizes:
+            here += size
+
         for first in range((len(sizes) - 1) // TILE * TILE, -1, -TILE):
             most, count = min(TILE, len(sizes) - first), 0
             for step in range(sizes[first] - 1, -1, -1):
@@ -131,78 +137,70 @@ def _compiled(name: str) -> tuple[Callable[..., Any], Callable[..., Any]]:
                 for r in range(count):
                     if not last or step == sizes[first + r] - 1:
                         row = order[first + r] if last else _row(starts, sizes, first + r, step, reverse)
-                        add_scaled(at(dh, r, 0), np.float32(1), at(dout, row, reverse * hidden), hidden)
-                for r in range(count):
-                    for j in range(span - LANES, -1, -LANES):  # the overrunning vector first
+                        add_scaled(at(dh, r, 0), ONE, at(dout, row, reverse * hidden), hidden)
+                for r in range(count - 1, -1, -1):  # the tape is read straight down, and an overrunning vector first
+                    for j in range(span - LANES, -1, -LANES):
                         h = c = splat(0)
                         if step:
                             h, c = load(at(z, here + r, 0), j), load(at(cells, before + r, 0), j)
                         dkept, direct, carried = cell_backward(
-                            load_each(at(gates, here + r, 0), j, span, blocks), h, c, load(at(cells, here + r, 0), j),
-                            load(at(dh, r, 0), j) + load(at(dz, r, 0), j), load(at(dc, r, 0), j),
+                            load_each(at(gates, here + r, 0), blocks * j, LANES, blocks), h, c,
+                            load(at(cells, here + r, 0), j), load(at(dh, r, 0), j) + load(at(dz, r, 0), j),
+                            load(at(dc, r, 0), j),
                         )  # fmt: skip
                         store_each(at(dpre, r, 0), j, hidden, dkept)
                         store(at(dh, r, 0), j, direct)
                         store(at(dc, r, 0), j, carried)
                 skip = 0 if step else hidden
                 matmul(
-                    at(dweights, 0, skip), dweights.shape[1], at(dpre, 0, 0), 1, dpre.shape[1], at(z, here, skip),
-                    z.shape[1], blocks * hidden, hidden + width + 1 - skip, count, True,
+                    at(dweights, skip, 0), dweights.shape[1], at(z, here, skip), 1, z.shape[1], at(dpre, 0, 0),
+                    dpre.shape[1], hidden + width - skip, blocks * hidden, count, True,
                 )  # fmt: skip
+                skip = hidden if truncated else skip
                 matmul(
                     at(dz, 0, skip), dz.shape[1], at(dpre, 0, 0), dpre.shape[1], 1, at(weights, 0, skip),
                     weights.shape[1], count, hidden + dx.shape[1] - skip, blocks * hidden, False,
                 )  # fmt: skip
                 for r in range(count):
                     row = _row(starts, sizes, first + r, step, reverse)
-                    add_scaled(at(dx, row, 0), np.float32(1), at(dz, r, hidden), dx.shape[1])
+                    if dx.shape[1]:
+                        add_scaled(at(dx, row, 0), ONE, at(dz, r, hidden), width)
+                    code = codes[row] if len(codes) else 0
+                    add_scaled(at(dtable, code, 0), ONE, at(dpre, r, 0), whole(blocks * hidden))
+        hold(dpre, dz, dh, dc, weights)
+        return dweights, dtable
 
     return kernel(forward, name), kernel(backward, name)
 
 
 class Recurrence:
-    """One pass of a layer: `matrices` has the weights of the forward direction and, optionally, the backward."""
+    """One pass of a layer. A direction is its weights for h and for x, and its table; the second runs backwards."""
 
-    def __init__(self, cell: str, offsets: Array, matrices: list[Array], last: bool) -> None:
+    def __init__(self, cell: str, offsets: Array, codes: Array, directions: list[Arrays], last: bool) -> None:
         self.forward_kernel, self.backward_kernel = _compiled(cell)
         sizes = offsets[1:] - offsets[:-1]
-        order = np.argsort(-sizes, kind="stable")
-        self.sequences = (order, offsets[order], sizes[order])
-        self.elements, self.matrices, self.last = int(offsets[-1]), matrices, last
-        self.blocks = CELLS[cell].blocks
-        self.hidden = len(matrices[0]) // self.blocks
-        self.width = matrices[0].shape[1] - self.hidden - 1
-        self.z_width = padded(self.hidden + whole(self.width + 1))
-        self.pre_width = padded((self.blocks - 1) * self.hidden + whole(self.hidden))
-        self.tapes: list[tuple[Array, Array, Array]] = []
+        order = (-sizes).argsort(kind="stable")
+        self.sequences = (order, offsets[order], sizes[order], codes)
+        self.elements, self.directions, self.last = offsets[-1], directions, last
+        self.hidden, self.width = directions[0][0].shape[1], directions[0][1].shape[1]
 
     def forward(self, x: Array, keep: bool) -> Array:
         """Every element's state, or each sequence's last: [rows, directions * hidden]. `keep` allows `backward`."""
-        span, rows = whole(self.hidden), self.elements if keep else TILE
-        order, _, sizes = self.sequences
-        shape = (len(order) if self.last else len(x), len(self.matrices) * self.hidden)
+        sizes = self.sequences[2]
+        shape = (len(sizes) if self.last else len(x), len(self.directions) * self.hidden)
         all_written = sizes.all() if self.last else self.elements == len(x)
-        out = empty(*shape) if all_written else np.zeros(shape, np.float32)
-        pre, states = zeros(TILE, self.pre_width), empty(TILE, span)
-        for reverse, matrix in enumerate(self.matrices):
-            tape = (empty(rows, self.z_width), empty(rows, self.blocks * span), empty(rows, span))
-            weights = widened(matrix.T, self.pre_width)
-            self.forward_kernel(
-                x, *self.sequences, weights, *tape, pre, states, out, self.hidden, reverse, self.last, keep
-            )
-            self.tapes.append(tape)
+        out = (np.empty if all_written else np.zeros)(shape, np.float32)
+        self.tapes = [
+            self.forward_kernel(x, self.sequences, direction, out, reverse, self.last, keep)
+            for reverse, direction in enumerate(self.directions)
+        ]
         return out
 
     def backward(self, dout: Array, rows: int, needs_dx: bool) -> list[Array]:
-        """The gradient of x, which has `rows` rows, then that of each matrix."""
-        span = whole(self.hidden)
-        gradients = [np.zeros((rows, self.width * needs_dx), np.float32)]
-        scratch = (empty(TILE, self.pre_width), zeros(TILE, self.z_width), empty(TILE, span), empty(TILE, span))
-        for reverse, (matrix, tape) in enumerate(zip(self.matrices, self.tapes, strict=True)):
-            weights, dweights = widened(matrix, self.z_width), zeros(len(matrix), self.z_width)
-            self.backward_kernel(
-                dout, *self.sequences, weights, *tape, *scratch, gradients[0], dweights,
-                self.hidden, self.width, reverse, self.last,
-            )  # fmt: skip
-            gradients.append(dweights[:, : matrix.shape[1]])
+        """The gradient of x, which has `rows` rows, then those of each direction's three arrays."""
+        dx = np.zeros((rows, self.width * needs_dx), np.float32)
+        gradients, hidden, outputs = [dx], self.hidden, len(self.directions[0][0])
+        for reverse, (direction, tape) in enumerate(zip(self.directions, self.tapes, strict=True)):
+            dweights, dtable = self.backward_kernel(dout, self.sequences, direction, tape, dx, reverse, self.last)
+            gradients += [dweights[:hidden, :outputs].T, dweights[hidden:, :outputs].T, dtable[:, :outputs]]
         return gradients

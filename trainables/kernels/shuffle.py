@@ -1,30 +1,11 @@
-"""Keyed partial Fisher-Yates shuffles: drawing k of a set's elements takes k steps.
-
-`mix` and `partner` work alike on integers here and on int64 tensors, so every device draws the same orders.
-"""
-
-from typing import Any
+"""Keyed partial Fisher-Yates shuffles: drawing k of a set's elements takes k steps."""
 
 import numpy as np
 
+from trainables.kernels import keys
 from trainables.kernels.compiler import inline, kernel
 
-KEYS = 2**32  # keys lie in range(KEYS); no product below leaves int64
-
-
-@inline
-def mix(key: Any, counter: Any) -> Any:
-    """A new key that looks independent for each key and counter: a Weyl sequence through multiply-xorshift rounds."""
-    x = (key + (counter + 1) * 0x61C88647) & (KEYS - 1)
-    x = ((x ^ (x >> 16)) * 0x21F0AAAD) & (KEYS - 1)
-    x = ((x ^ (x >> 15)) * 0x735A2D97) & (KEYS - 1)
-    return x ^ (x >> 15)
-
-
-@inline
-def partner(key: Any, step: Any, size: Any) -> Any:
-    """The place in range(step, size) that a shuffle swaps with place `step`."""
-    return step + ((mix(key, step) * (size - step)) >> 32)
+mix, partner = inline(keys.mix), inline(keys.partner)
 
 
 @inline

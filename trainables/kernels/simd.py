@@ -1,7 +1,7 @@
 """A vector of float32 as a Numba type, with arithmetic operators, and pointers to load it from.
 
 Nothing here names an instruction set: LLVM splits or joins the vectors for the target. Nothing checks a bound
-either, and a pointer does not keep its array alive, so point only into arrays that the caller holds.
+either, and a pointer does not keep its array alive, so point only into arrays that the caller holds, or `hold` them.
 """
 
 import operator
@@ -49,6 +49,12 @@ def emit_load(builder: Any, address: Any, offset: Any) -> Any:
 
 def emit_store(builder: Any, address: Any, offset: Any, value: Any) -> None:
     builder.store(value, builder.bitcast(builder.gep(address, [offset]), FLOATS.as_pointer()), align=4)
+
+
+def emit_prefetch(builder: Any, address: Any, offset: Any) -> None:
+    signature = ir.FunctionType(ir.VoidType(), [address.type, INT, INT, INT])
+    prefetch = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+    builder.call(prefetch, [builder.gep(address, [offset]), INT(1), INT(3), INT(1)])  # to write, into every cache, data
 
 
 def _binary(function: Callable[..., Any], emit: Callable[..., Any]) -> None:
@@ -104,6 +110,12 @@ def at(_: Any, matrix: Any, row: Any, column: Any) -> Any:
 
 
 @intrinsic
+def hold(_: Any, *arrays: Any) -> Any:
+    """Does nothing but use the arrays, so that Numba frees them no earlier."""
+    return types.void(types.StarArgTuple.from_types(arrays)), lambda *_: None
+
+
+@intrinsic
 def splat(_: Any, value: Any) -> Any:
     return vector(types.float32), lambda _, builder, __, values: emit_splat(builder, values[0])
 
@@ -131,6 +143,16 @@ def load_each(_: Any, address: Any, offset: Any, stride: Any, count: Any) -> Any
         return cgutils.pack_array(builder, [emit_load(builder, values[0], offset) for offset in offsets])
 
     return types.UniTuple(vector, count.literal_value)(pointer, types.intp, types.intp, count), emit
+
+
+@intrinsic
+def add_each(_: Any, first: Any, second: Any) -> Any:
+    """The sums of two tuples of vectors."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        return cgutils.pack_array(builder, list(map(builder.fadd, *(cgutils.unpack_tuple(builder, v) for v in values))))
+
+    return first(first, first), emit
 
 
 @intrinsic

@@ -3,9 +3,21 @@
 import math
 
 import numpy as np
+from numba.extending import overload_method
 
-from trainables.kernels.compiler import inline
-from trainables.kernels.simd import LANES, Pointer, Vector, clamp, load, low_bits_as_exponent, splat, store, total
+from trainables.kernels.compiler import INLINED, inline
+from trainables.kernels.simd import (
+    LANES,
+    Pointer,
+    Vector,
+    VectorType,
+    clamp,
+    load,
+    low_bits_as_exponent,
+    splat,
+    store,
+    total,
+)
 
 _LOG2_E = 1 / math.log(2)
 _ROUNDER = 1.5 * 2**23 + 127  # adding it rounds a float32 to an integer, and leaves that plus 127 in the low bits
@@ -22,17 +34,20 @@ def _exp2(x: Vector) -> tuple[Vector, Vector]:
     return low_bits_as_exponent(rounded), r * (_C0 + r * (_C1 + r * (_C2 + r * (_C3 + r * _C4))))
 
 
-@inline
 def sigmoid(x: Vector) -> Vector:
     scale, excess = _exp2(x * -_LOG2_E)
     return 1 / (scale * excess + (scale + 1))
 
 
-@inline
 def tanh(x: Vector) -> Vector:
     scale, excess = _exp2(x * (2 * _LOG2_E))
     expm1 = scale * excess + (scale - 1)
     return expm1 / (expm1 + 2)
+
+
+# As methods, which torch tensors have too, so that a cell's equations serve both.
+overload_method(VectorType, "sigmoid", jit_options=INLINED, strict=False)(lambda x: sigmoid)
+overload_method(VectorType, "tanh", jit_options=INLINED, strict=False)(lambda x: tanh)
 
 
 @inline

@@ -1,6 +1,6 @@
 from torch import Tensor, nn
 
-from trainables.batch import Batch
+from trainables.batch import Batch, dense, rowwise
 from trainables.models import Shape
 from trainables.models.layers import Elements, perceptron
 
@@ -20,4 +20,4 @@ class DeepSets(nn.Module):
         self.scale = 1 / max(shape.typical_elements, 1)
 
     def forward(self, batch: Batch) -> Tensor:
-        return self.rho(batch.flat.sum(self.phi(self.elements(batch))) * self.scale)
+        return self.rho(batch.flat.sum(dense(rowwise(self.phi, self.elements(batch)))) * self.scale)

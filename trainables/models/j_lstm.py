@@ -1,7 +1,7 @@
 import torch
 from torch import Tensor, nn
 
-from trainables.batch import Batch, Segments
+from trainables.batch import Batch, Coded, Segments
 from trainables.models import Shape
 from trainables.models.layers import Elements, Recurrent, perceptron
 
@@ -22,7 +22,13 @@ class JLSTM(nn.Module):
     def forward(self, batch: Batch) -> Tensor:
         x, flat = self.elements(batch), batch.flat
         # Each element moves down by the number of separators before it.
-        places = torch.arange(len(x), device=x.device) + batch.members.ids(len(x))
-        sequence = self.separator.expand(len(x) + len(batch.members), -1).index_copy(0, places, x)
+        places = torch.arange(len(x), device=flat.offsets.device) + batch.members.ids(len(x))
+        rows = len(x) + len(batch.members)
+        sequence: Tensor | Coded
+        if isinstance(x, Coded):
+            codes = x.codes.new_full([rows], len(x.table)).index_copy(0, places, x.codes)
+            sequence = Coded(torch.cat([x.table, self.separator[None]]), codes)
+        else:
+            sequence = self.separator.expand(rows, -1).index_copy(0, places, x)
         segments = Segments(flat.offsets + batch.examples.offsets, flat.longest + batch.examples.longest)
         return self.head(self.lstm(sequence, segments))

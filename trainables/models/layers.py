@@ -5,17 +5,23 @@ from types import ModuleType
 import torch
 from torch import Tensor, nn
 
-from trainables.batch import Batch, Segments
-from trainables.kernels import fused, plain
+from trainables.batch import Batch, Coded, Segments, dense
+from trainables.kernels import plain
 from trainables.kernels.cells import CELLS
 from trainables.models import Shape
 from trainables.preprocessing import UNSEEN
 
 WIDEST_EMBEDDING = 32
+REPEATS = 4  # how often the mean token must occur in a batch for coded rows to pay
 
 
-def _kernels(x: Tensor) -> ModuleType:
-    return fused if x.is_cpu and x.dtype == torch.float32 else plain
+def _kernels(x: Tensor | Coded) -> ModuleType:
+    values = x.table if isinstance(x, Coded) else x
+    if not values.is_cpu or values.dtype != torch.float32:
+        return plain
+    from trainables.kernels import fused  # a GPU needs no Numba
+
+    return fused
 
 
 class Elements(nn.Module):
@@ -29,9 +35,11 @@ class Elements(nn.Module):
         self.tables = nn.ParameterList(tables)
         self.width = sum(table.shape[1] for table in tables) + shape.reals
 
-    def forward(self, batch: Batch) -> Tensor:
-        # index_select, because the backward pass of nn.Embedding is slow on the CPU
-        columns = [table.index_select(0, batch.tokens[:, i]) for i, table in enumerate(self.tables)]
+    def forward(self, batch: Batch) -> Tensor | Coded:
+        coded = [Coded(table, batch.tokens[:, i]) for i, table in enumerate(self.tables)]
+        if len(coded) == 1 and not batch.reals.shape[1] and len(coded[0]) >= REPEATS * len(coded[0].table):
+            return coded[0]
+        columns = list(map(dense, coded))
         if batch.reals.shape[1]:
             columns.append(batch.reals)
         return torch.cat(columns, 1) if len(columns) > 1 else columns[0]
@@ -46,7 +54,7 @@ class Recurrent(nn.Module):
         self.directions = nn.ModuleList(CELLS[cell].module(width, hidden_size) for _ in range(1 + bidirectional))
         self.width = hidden_size * len(self.directions)
 
-    def forward(self, x: Tensor, segments: Segments) -> Tensor:
+    def forward(self, x: Tensor | Coded, segments: Segments) -> Tensor:
         return _kernels(x).recur(self.cell, self.directions, x, segments, self.last)
 
 

@@ -1,6 +1,6 @@
 from torch import Tensor, nn
 
-from trainables.batch import Batch
+from trainables.batch import Batch, dense, rowwise
 from trainables.models import Shape
 from trainables.models.layers import Elements, perceptron
 
@@ -24,6 +24,6 @@ class MICNN(nn.Module):
         self.head = perceptron(hidden_size, hidden_size, shape.outputs)
 
     def forward(self, batch: Batch) -> Tensor:
-        h = self.features(self.elements(batch))
-        scores = self.w(self.v(h).tanh() * self.u(h).sigmoid())[:, 0]
-        return self.head(batch.flat.softmax_sum(h, scores))
+        h = rowwise(self.features, self.elements(batch))
+        scores = rowwise(lambda h: self.w(self.v(h).tanh() * self.u(h).sigmoid()), h)
+        return self.head(batch.flat.softmax_sum(dense(h), dense(scores)[:, 0]))
