@@ -18,11 +18,12 @@ INPUTS = {  # batch, member sets, least and most elements in each, reals (or els
     "4 x 10": (128, 4, 10, 10, 0),
     "4 x 40": (128, 4, 40, 40, 0),
     "4 x 1..40": (128, 4, 1, 40, 0),
+    "4 x 10, 11 reals": (128, 4, 10, 10, 11),
     "1 x 5, 166 reals": (32, 1, 5, 5, 166),
     "10 x 2,000 points": (8, 10, 2000, 2000, 3),
 }
 HEADLINES = [
-    *(("hats", 20, name) for name in ("4 x 10", "4 x 40", "4 x 1..40")),
+    *(("hats", 20, name) for name in ("4 x 10", "4 x 40", "4 x 1..40", "4 x 10, 11 reals")),
     *(("hats", hidden, "4 x 10") for hidden in (64, 128)),
 ]
 SWEEP = [

@@ -2,10 +2,11 @@
 
 A step multiplies [h, x] by one matrix and adds a bias, which gives `blocks` pre-activations for each hidden unit.
 
-    forward(pre, h, c)                         -> gates, new h, new c
+    gates(pre)                                 -> `blocks` values, which are kept for backward
+    update(gates, h, c)                        -> new h, new c
     backward(gates, h, c, new c, dh, dc)       -> gradient of pre, of h apart from the matrix, of c
 
-`gates` is whatever backward needs, `blocks` values in all. The values are SIMD vectors or torch tensors alike.
+The values are SIMD vectors or torch tensors alike.
 """
 
 from collections.abc import Callable
@@ -41,7 +42,7 @@ class Stepwise(nn.Module):
         h = c = x.new_zeros(len(x), self.from_h.shape[1])
         for inputs in nn.functional.linear(x, self.from_x, self.bias).unbind(1):
             pre = inputs + (h.detach() if cell.truncated else h) @ self.from_h.T
-            _, h, c = cell.forward(pre.chunk(cell.blocks, 1), h, c)
+            h, c = cell.update(cell.gates(pre.chunk(cell.blocks, 1)), h, c)
             states.append(h)
         return (torch.stack(states, 1),)
 
@@ -51,7 +52,8 @@ class Cell:
     module: Callable[[int, int], nn.Module]  # (width, hidden): holds one direction's weights, and is the plain version
     weights: Callable[[Any], Weights]  # of that module
     blocks: int
-    forward: Callable[..., Step]
+    gates: Callable[..., Values]
+    update: Callable[..., Values]
     backward: Callable[..., Step]
     truncated: bool = False  # no gradient flows from the pre-activations back to h
 
@@ -68,10 +70,14 @@ def lstm_weights(lstm: Any) -> Weights:
     return lstm.weight_hh_l0, lstm.weight_ih_l0, lstm.bias_ih_l0 + lstm.bias_hh_l0
 
 
-def lstm_forward(pre: Values, h: Value, c: Value) -> Step:
-    i, f, g, o = pre[0].sigmoid(), pre[1].sigmoid(), pre[2].tanh(), pre[3].sigmoid()
+def lstm_gates(pre: Values) -> Values:
+    return pre[0].sigmoid(), pre[1].sigmoid(), pre[2].tanh(), pre[3].sigmoid()
+
+
+def lstm_update(gates: Values, h: Value, c: Value) -> Values:
+    i, f, g, o = gates
     c = f * c + i * g
-    return (i, f, g, o), o * c.tanh(), c
+    return o * c.tanh(), c
 
 
 def lstm_backward(gates: Values, h: Value, c: Value, new_c: Value, dh: Value, dc: Value) -> Step:
@@ -93,10 +99,14 @@ def gru_weights(gru: Any) -> Weights:
     return spread(gru.weight_hh_l0, 2), spread(gru.weight_ih_l0, 3), bias
 
 
-def gru_forward(pre: Values, h: Value, c: Value) -> Step:
-    r, z = pre[0].sigmoid(), pre[1].sigmoid()
-    n = (pre[2] + r * pre[3]).tanh()
-    return (r, z, n, pre[3]), n + z * (h - n), c
+def gru_gates(pre: Values) -> Values:
+    r = pre[0].sigmoid()
+    return r, pre[1].sigmoid(), (pre[2] + r * pre[3]).tanh(), pre[3]
+
+
+def gru_update(gates: Values, h: Value, c: Value) -> Values:
+    _, z, n, _ = gates
+    return n + z * (h - n), c
 
 
 def gru_backward(gates: Values, h: Value, c: Value, new_c: Value, dh: Value, dc: Value) -> Step:
@@ -105,9 +115,12 @@ def gru_backward(gates: Values, h: Value, c: Value, new_c: Value, dh: Value, dc:
     return (dn * from_h * r * (1 - r), dh * (h - n) * z * (1 - z), dn, dn * r), dh * z, dc
 
 
-def logistic_forward(pre: Values, h: Value, c: Value) -> Step:
-    h = pre[0].sigmoid()
-    return (h,), h, c
+def logistic_gates(pre: Values) -> Values:
+    return (pre[0].sigmoid(),)
+
+
+def logistic_update(gates: Values, h: Value, c: Value) -> Values:
+    return gates[0], c
 
 
 def logistic_backward(gates: Values, h: Value, c: Value, new_c: Value, dh: Value, dc: Value) -> Step:
@@ -122,11 +135,15 @@ def lstm97_module(width: int, hidden: int) -> nn.Module:
     return lstm
 
 
-def lstm97_forward(pre: Values, h: Value, c: Value) -> Step:
+def lstm97_gates(pre: Values) -> Values:
+    return pre[0].sigmoid(), (0.5 * pre[1]).tanh(), pre[2].sigmoid()
+
+
+def lstm97_update(gates: Values, h: Value, c: Value) -> Values:
     """No forget gate. The input is squashed to (-2, 2) and the state to (-1, 1), both by scaled logistic functions."""
-    i, g, o = pre[0].sigmoid(), (0.5 * pre[1]).tanh(), pre[2].sigmoid()
+    i, g, o = gates
     c = c + 2 * i * g
-    return (i, g, o), o * (0.5 * c).tanh(), c
+    return o * (0.5 * c).tanh(), c
 
 
 def lstm97_backward(gates: Values, h: Value, c: Value, new_c: Value, dh: Value, dc: Value) -> Step:
@@ -137,8 +154,10 @@ def lstm97_backward(gates: Values, h: Value, c: Value, new_c: Value, dh: Value, 
 
 
 CELLS = {
-    "lstm": Cell(lstm_module, lstm_weights, 4, lstm_forward, lstm_backward),
-    "gru": Cell(partial(nn.GRU, batch_first=True), gru_weights, 4, gru_forward, gru_backward),
-    "logistic": Cell(partial(Stepwise, "logistic", 0.5), Stepwise.weights, 1, logistic_forward, logistic_backward),
-    "lstm97": Cell(lstm97_module, Stepwise.weights, 3, lstm97_forward, lstm97_backward, truncated=True),
+    "lstm": Cell(lstm_module, lstm_weights, 4, lstm_gates, lstm_update, lstm_backward),
+    "gru": Cell(partial(nn.GRU, batch_first=True), gru_weights, 4, gru_gates, gru_update, gru_backward),
+    "logistic": Cell(
+        partial(Stepwise, "logistic", 0.5), Stepwise.weights, 1, logistic_gates, logistic_update, logistic_backward
+    ),
+    "lstm97": Cell(lstm97_module, Stepwise.weights, 3, lstm97_gates, lstm97_update, lstm97_backward, truncated=True),
 }

@@ -8,7 +8,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from trainables.kernels.compiler import kernel
-from trainables.kernels.simd import FLOATS, LANES, Pointer, emit_load, emit_prefetch, emit_splat, emit_store, pointer
+from trainables.kernels.simd import FLOATS, LANES, Pointer, emit_load, emit_splat, emit_store, pointer
 
 ROWS, VECTORS = 6, 2  # a block's 12 sums, 2 vectors of b and 1 value of a fill AVX2's 16 registers
 DEPTH = 256  # so much of one strip of b stays in the first-level cache
@@ -21,8 +21,6 @@ def _emit_block(builder: Any, rows: int, vectors: int, values: Any) -> None:
     places = [(r, v) for r in range(rows) for v in range(vectors)]
     offsets = {(r, v): builder.add(builder.mul(c_row, index(r)), index(v * LANES)) for r, v in places}
     sums = {place: cgutils.alloca_once_value(builder, ir.Constant(FLOATS, None)) for place in places}
-    for r in range(rows):
-        emit_prefetch(builder, c, offsets[r, 0])
     with cgutils.for_range(builder, k) as loop:
         strip = builder.gep(b, [builder.mul(loop.index, b_row)])
         right = [emit_load(builder, strip, index(v * LANES)) for v in range(vectors)]

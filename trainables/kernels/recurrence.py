@@ -47,7 +47,7 @@ def _row(starts: Array, sizes: Array, sequence: int, step: int, reverse: int) ->
 def _compiled(name: str) -> tuple[Callable[..., Any], Callable[..., Any]]:
     cell = CELLS[name]
     blocks, truncated = cell.blocks, cell.truncated
-    cell_forward, cell_backward = inline(cell.forward), inline(cell.backward)
+    cell_gates, cell_update, cell_backward = map(inline, (cell.gates, cell.update, cell.backward))
 
     def forward(
         x: Array, sequences: Arrays, direction: Arrays, out: Array, reverse: int, last: bool, keep: bool
@@ -83,17 +83,17 @@ def _compiled(name: str) -> tuple[Callable[..., Any], Callable[..., Any]]:
                 for r in range(count):
                     code = codes[_row(starts, sizes, first + r, step, reverse)] if len(codes) else 0
                     for j in range(0, hidden, LANES):
+                        product = load_each(at(pre, r, 0), j, hidden, blocks)
+                        total = add_each(product, load_each(at(added, code, 0), j, hidden, blocks))
+                        store_each(at(gates, here + r, 0), blocks * j, LANES, cell_gates(total))
+                for r in range(count):  # a loop of its own: the processor overlaps short chains better than long ones
+                    for j in range(0, hidden, LANES):
                         h = c = splat(0)
                         if step:
                             h, c = load(at(states, r, 0), j), load(at(cells, before + r, 0), j)
-                        product = load_each(at(pre, r, 0), j, hidden, blocks)
-                        kept, h, c = cell_forward(
-                            add_each(product, load_each(at(added, code, 0), j, hidden, blocks)), h, c
-                        )
+                        h, c = cell_update(load_each(at(gates, here + r, 0), blocks * j, LANES, blocks), h, c)
                         store(at(states, r, 0), j, h)
                         store(at(cells, here + r, 0), j, c)
-                        if keep:
-                            store_each(at(gates, here + r, 0), blocks * j, LANES, kept)
                 for r in range(count):
                     if not last or step == sizes[first + r] - 1:
                         row = order[first + r] if last else _row(starts, sizes, first + r, step, reverse)

@@ -51,12 +51,6 @@ def emit_store(builder: Any, address: Any, offset: Any, value: Any) -> None:
     builder.store(value, builder.bitcast(builder.gep(address, [offset]), FLOATS.as_pointer()), align=4)
 
 
-def emit_prefetch(builder: Any, address: Any, offset: Any) -> None:
-    signature = ir.FunctionType(ir.VoidType(), [address.type, INT, INT, INT])
-    prefetch = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
-    builder.call(prefetch, [builder.gep(address, [offset]), INT(1), INT(3), INT(1)])  # to write, into every cache, data
-
-
 def _binary(function: Callable[..., Any], emit: Callable[..., Any]) -> None:
     """Define `function` on two vectors, or on a vector and a number."""
 

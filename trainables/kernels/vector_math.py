@@ -26,23 +26,23 @@ _C4, _C3, _C2, _C1, _C0 = np.polyfit(_NODES, (2**_NODES - 1) / _NODES, 4).tolist
 
 
 @inline
-def _exp2(x: Vector) -> tuple[Vector, Vector]:
-    """`scale` and `excess` with 2^x = scale * (1 + excess), where scale is 1 near x = 0."""
-    x = clamp(x, -60, 60)
-    rounded = x + _ROUNDER
-    r = x - (rounded - _ROUNDER)
-    return low_bits_as_exponent(rounded), r * (_C0 + r * (_C1 + r * (_C2 + r * (_C3 + r * _C4))))
+def _exp2(x: Vector, factor: float) -> tuple[Vector, Vector, Vector]:
+    """`scale`, r and p with 2^(factor x) = scale * (1 + r p), where scale is 1 near x = 0."""
+    x = clamp(x, -60 / abs(factor), 60 / abs(factor))
+    rounded = x * factor + _ROUNDER
+    r = x * factor - (rounded - _ROUNDER)
+    return low_bits_as_exponent(rounded), r, _C0 + r * (_C1 + r * (_C2 + r * (_C3 + r * _C4)))
 
 
 def sigmoid(x: Vector) -> Vector:
-    scale, excess = _exp2(x * -_LOG2_E)
-    return 1 / (scale * excess + (scale + 1))
+    scale, r, p = _exp2(x, -_LOG2_E)
+    return 1 / (scale * r * p + (scale + 1))
 
 
 def tanh(x: Vector) -> Vector:
-    scale, excess = _exp2(x * (2 * _LOG2_E))
-    expm1 = scale * excess + (scale - 1)
-    return expm1 / (expm1 + 2)
+    scale, r, p = _exp2(x, 2 * _LOG2_E)
+    excess = scale * r
+    return (excess * p + (scale - 1)) / (excess * p + (scale + 1))
 
 
 # As methods, which torch tensors have too, so that a cell's equations serve both.

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn.utils.rnn import pack_sequence, pad_packed_sequence
 
-from trainables.batch import Segments
+from trainables.batch import Coded, Segments
 from trainables.data import offsets_of
 from trainables.kernels.cells import CELLS
 from trainables.models.layers import AttentionPool, Recurrent
@@ -68,6 +68,23 @@ def test_recurrence_of_any_shape(cell, sizes, width, hidden, flags, slack):
 
 
 @pytest.mark.parametrize("cell", CELLS)
+@pytest.mark.parametrize("last", [False, True])
+@pytest.mark.parametrize("hidden", [3, 16, 21])
+def test_coded_rows_give_what_their_values_give(cell, last, hidden):
+    layer, groups = Recurrent(5, hidden, bidirectional=True, last=last, cell=cell), segments(SIZES["several tiles"])
+    table, codes = torch.randn(7, 5), torch.randint(7, [groups.offsets[-1] + 2])
+    results = []
+    for module, values in ((layer, table), (copy.deepcopy(layer).double(), table.double())):
+        out = module(Coded(values.requires_grad_(), codes), groups)
+        results.append([out, *torch.autograd.grad(out.square().sum(), [values, *module.parameters()])])
+        table.requires_grad_(False)
+    for ours, oracle in zip(*results, strict=True):
+        assert (ours - oracle).abs().max() <= 1e-4 * oracle.abs().max()
+    with pytest.raises(ValueError, match="codes below 7"):
+        layer(Coded(table, codes + 1), groups)
+
+
+@pytest.mark.parametrize("cell", CELLS)
 @pytest.mark.parametrize("scale", [1e-4, 30, 300])
 def test_tiny_inputs_and_saturated_gates(cell, scale):
     layer = Recurrent(5, 13, bidirectional=True, last=False, cell=cell)
@@ -87,7 +104,7 @@ def test_attention_with_saturated_units_and_large_scores():
     assert_matches_oracle(layer, 22, SIZES["several tiles"], scale=10)
 
 
-@pytest.mark.parametrize("cell", CELLS)
+@pytest.mark.parametrize("cell", ["lstm", "gru"])
 def test_the_oracle_is_torchs_own_packed_bidirectional_layer(cell):
     sizes = [3, 1, 7, 2]
     layer = Recurrent(4, 6, bidirectional=True, last=False, cell=cell).double()
