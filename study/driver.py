@@ -60,11 +60,10 @@ def _train(search: Search, feed: Feed, address: str | None, console: Console) ->
     console.print(f"{opening}: {len(plan.spaces)} pairs, {search.trials} trials each, in {root}", soft_wrap=True)
     console.print(f"To watch in MLflow: {_ui_command(root)}", soft_wrap=True)
 
-    from study.compute.connection import connected  # a finished study needs no Ray
+    from study.compute import tuning  # a finished study needs no Ray
+    from study.compute.connection import connected
 
     with connected(address, plan.spec.hardware.gpus_per_trial) as room:
-        from study.compute import tuning  # while the workers load
-
         progress = Progress(search, console, room.slots)
         search.watchers = [feed, progress]
         with progress.shown():

@@ -15,7 +15,11 @@ import ray
 
 from trainables.errors import InputError
 
-_ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+_LEAN = {
+    **dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1"),
+    # Tune's actors ask for an environment of their own, so they cannot use the workers that Ray starts ahead.
+    **dict.fromkeys(["RAY_enable_worker_prestart", "RAY_prestart_worker_first_driver"], "0"),
+}
 
 
 @dataclass(frozen=True)
@@ -40,11 +44,7 @@ def connected(address: str | None, gpus_per_trial: float) -> Iterator[Capacity]:
                 _join(address)
             else:
                 start_private(Path(home))
-            room = capacity(ray.cluster_resources(), gpus_per_trial)
-            # Tune's actors take over these processes. They load while the driver imports Tune.
-            for _ in range(room.slots):
-                _warm_up.remote()
-            yield room
+            yield capacity(ray.cluster_resources(), gpus_per_trial)
         finally:
             ray.shutdown()
 
@@ -65,13 +65,5 @@ def start_private(home: Path) -> None:
     # Workers still need two places under the real home: the cache of compiled kernels, and `pip install --user`.
     cache = os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache"))
     user_packages = site.getuserbase()
-    with patch.dict(os.environ, HOME=str(home), XDG_CACHE_HOME=cache, PYTHONUSERBASE=user_packages, **_ONE_THREAD):
+    with patch.dict(os.environ, HOME=str(home), XDG_CACHE_HOME=cache, PYTHONUSERBASE=user_packages, **_LEAN):
         ray.init("local", include_dashboard=False, log_to_driver=False, logging_level=logging.CRITICAL)
-
-
-@ray.remote(num_cpus=1)
-def _warm_up() -> None:
-    import study.compute.worker  # noqa: F401
-    from trainables.runtime import load_kernels
-
-    load_kernels()
