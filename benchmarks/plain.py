@@ -7,18 +7,19 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 
 class Level(nn.Module):
-    """An LSTM over [sequences, steps, width], packed if lengths are given, then attention or the last state."""
+    """An LSTM or GRU over [sequences, steps, width], packed if lengths are given, then attention or the last state."""
 
-    def __init__(self, width, hidden, attention, bidirectional=True):
+    def __init__(self, width, hidden, attention, cell, bidirectional=True):
         super().__init__()
-        self.lstm = nn.LSTM(width, hidden, bidirectional=bidirectional, batch_first=True)
+        self.lstm = {"lstm": nn.LSTM, "gru": nn.GRU}[cell](width, hidden, bidirectional=bidirectional, batch_first=True)
         both = 2 * hidden
         self.score = attention and nn.Sequential(nn.Linear(both, both), nn.Tanh(), nn.Linear(both, 1, bias=False))
 
     def forward(self, x, lengths=None):
         if lengths is not None:
             x = pack_padded_sequence(x, lengths, batch_first=True, enforce_sorted=False)
-        states, (last, _) = self.lstm(x)
+        states, last = self.lstm(x)
+        last = last[0] if isinstance(last, tuple) else last
         if not self.score:
             return last.transpose(0, 1).flatten(1)
         if lengths is None:
@@ -31,7 +32,7 @@ class Level(nn.Module):
 class Plain(nn.Module):
     """Holds a task whose examples all have the same number of member sets, with one token column or only reals."""
 
-    def __init__(self, model, hidden, task):
+    def __init__(self, model, hidden, task, cell="lstm"):
         super().__init__()
         sets, scaling = task.data.sets, task.preprocessing
         sizes = sets.sizes.reshape(len(sets.counts), -1)
@@ -48,10 +49,13 @@ class Plain(nn.Module):
         self.flat = model == "j_lstm"
         if self.flat:
             self.separator = nn.Parameter(torch.randn(width))
-            self.lower = Level(width, hidden, attention=False, bidirectional=False)
+            self.lower = Level(width, hidden, False, cell, bidirectional=False)
             self.head = nn.Sequential(nn.Linear(hidden, hidden), nn.ReLU(), nn.Linear(hidden, 1))
         else:
-            self.lower, self.upper = Level(width, hidden, model == "hats"), Level(2 * hidden, hidden, model == "hats")
+            self.lower, self.upper = (
+                Level(width, hidden, model == "hats", cell),
+                Level(2 * hidden, hidden, model == "hats", cell),
+            )
             self.head = nn.Linear(2 * hidden, 1)
 
     def forward(self, examples, k=None):

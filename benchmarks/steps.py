@@ -9,6 +9,7 @@ import torch
 
 from benchmarks.plain import Plain
 from trainables.data import Dataset, Sets, offsets_of
+from trainables.models import MODELS
 from trainables.preprocessing import prepare
 from trainables.results import Recipe
 from trainables.runtime import tune_process
@@ -20,6 +21,7 @@ INPUTS = {  # batch, member sets, least and most elements in each, reals (or els
     "4 x 1..40": (128, 4, 1, 40, 0),
     "4 x 10, 11 reals": (128, 4, 10, 10, 11),
     "1 x 5, 166 reals": (32, 1, 5, 5, 166),
+    "10 x 64 points": (32, 10, 64, 64, 3),
     "10 x 2,000 points": (8, 10, 2000, 2000, 3),
 }
 HEADLINES = [
@@ -43,9 +45,9 @@ def task_of(name, steps):
     return prepare(Dataset(sets, rng.normal(size=len(examples)), "real", "mae", examples, examples, examples))
 
 
-def recipe_of(model, hidden, name):
+def recipe_of(model, hidden, name, **others):
     params = {"hidden_size": hidden, "batch_size": INPUTS[name][0], "truncate_k": "all", "mc_samples": 1}
-    return Recipe(model, params | {"learning_rate": 1e-3}, epochs=100, patience=None, seed=0)
+    return Recipe(MODELS[model], params | {"learning_rate": 1e-3} | others, epochs=100, patience=None, seed=0)
 
 
 def race(contestants, seconds):

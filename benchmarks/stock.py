@@ -14,8 +14,8 @@ import torch
 from benchmarks.plain import Plain
 from study import folder, plan, spec
 from study.compute import connection
+from trainables.data import truncation
 from trainables.preprocessing import prepare
-from trainables.results import truncation
 from trainables.training import monitoring
 
 
@@ -23,7 +23,7 @@ def train(config, runs, task):
     from ray import tune
 
     run, data = runs[config["run"]], task.data
-    model, k = Plain(run["model"], run["hidden_size"], task), truncation(run["truncate_k"])
+    model, k = Plain(run["model"], run["hidden_size"], task, run["cell"]), truncation(run["truncate_k"])
     optimizer = torch.optim.Adam(model.parameters(), run["learning_rate"], fused=True)
     monitored, samples = monitoring(data, run["mc_samples"])
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-Value = int | float | str
+Value = bool | int | float | str
 
 
 @dataclass(frozen=True)
@@ -20,29 +20,61 @@ class Range:
 
 Space = dict[str, Range | list[Value]]
 
-_COMMON: Space = {
+COMMON: Space = {
     "hidden_size": Range(8, 128, log=True),
     "truncate_k": [4, 16, 64, 256, "all"],
     "mc_samples": [1, 5, 20],
     "learning_rate": Range(1e-3, 5e-2, log=True),
     "batch_size": [32, 128],
 }
+_GATED: Space = {**COMMON, "cell": ["lstm", "gru"]}
+_EARLY: Space = {**COMMON, "hidden_size": Range(4, 32, log=True)}  # their initial weights suit small networks only
+_DEEP: Space = {**COMMON, "hidden_size": Range(16, 128, log=True), "learning_rate": Range(5e-4, 1e-2, log=True)}
 
 SPACES: dict[str, Space] = {
-    "deepsets": _COMMON,
-    "mi_cnn": _COMMON,
-    "j_lstm": _COMMON,
-    "h_lstm": _COMMON,
-    "hats": _COMMON,
+    "deepsets": COMMON,
+    "mi_cnn": COMMON,
+    "j_lstm": _GATED,
+    "h_lstm": _GATED,
+    "hats": _GATED,
+    "elman": _EARLY,
+    "williams_zipser": _EARLY,
+    "lstm97": _EARLY,
+    "janossy": {**_DEEP, "arity": [1, 2, 3]},
+    "set_transformer": {**_DEEP, "hidden_size": Range(16, 64, log=True)},
+    "symmetric": {
+        **_DEEP,
+        "pooling": ["extremes", "moments", "all"],
+        "deviation": ["none", "members", "both"],
+        "pairs": [False, True],
+    },
 }
 
-# A pair's first trial takes these where its space allows, so that even a tiny budget holds one sound trial.
-FIRST_TRIAL: dict[str, Value] = {
+# Of the default choices of truncate_k, only those that leave the mean example at most so many elements are searched.
+AFFORDABLE_ELEMENTS = 1000
+
+_USUAL: dict[str, Value] = {
     "hidden_size": 24,
     "truncate_k": "all",
     "mc_samples": 5,
     "learning_rate": 0.015,
     "batch_size": 128,
+    "cell": "lstm",
 }
+_SLOWER: dict[str, Value] = {**_USUAL, "hidden_size": 48, "learning_rate": 0.004}
+_OPENINGS: dict[str, list[dict[str, Value]]] = {
+    "janossy": [{**_SLOWER, "arity": 2}],
+    "set_transformer": [{**_SLOWER, "hidden_size": 32}],
+    "symmetric": [
+        {**_SLOWER, "pooling": "extremes", "deviation": "members", "pairs": False},
+        {**_SLOWER, "pooling": "all", "deviation": "none", "pairs": True},
+    ],
+}
+
+
+def openings(model: str) -> list[dict[str, Value]]:
+    """A pair's first trials take these where its space allows, so that even a tiny budget holds a sound trial."""
+    return _OPENINGS.get(model, [_USUAL])
+
 
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.yaml"))}

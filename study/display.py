@@ -3,7 +3,7 @@
 from rich.console import Console
 from rich.table import Table
 
-from search_spaces import Range
+from search_spaces import COMMON, Range
 from study.plan import Plan
 from study.pruning import rungs
 from study.summary import Summary
@@ -26,19 +26,25 @@ def show_plan(console: Console, plan: Plan) -> None:
             f"examples; member sets {_span(sets.counts.min(), sets.max_members)}, "
             f"elements in each {_span(sets.sizes.min(), sets.max_size)}; {kind}, scored by {data.metric}"
         )
-    keys = list(dict.fromkeys(key for space in plan.spaces.values() for key in space))
-    table = _table("task", "model", *keys)
+    table = _table("task", "model", *COMMON, "others")
     for pair, space in plan.spaces.items():
-        ranges = (space.get(key, []) for key in keys)
-        table.add_row(*pair, *(str(v) if isinstance(v, Range) else ", ".join(map(str, v)) for v in ranges))
+        shown = {key: str(v) if isinstance(v, Range) else ", ".join(map(str, v)) for key, v in space.items()}
+        others = "; ".join(f"{key}: {values}" for key, values in shown.items() if key not in COMMON)
+        table.add_row(*pair, *(shown[key] for key in COMMON), others)
     budget, pairs = plan.spec.budget, len(plan.spaces)
     judged = ", ".join(map(str, rungs(budget.epochs)))
     console.print("", table, "")
+    show_skipped(console, plan)
     console.print(
         f"{pairs} pairs x ({budget.trials} trials + {budget.seeds} final runs) = "
         f"{pairs * (budget.trials + budget.seeds):,} trainings of at most {budget.epochs} epochs"
         + (f"; weak trials stop after epoch {judged}" if judged else "")
     )
+
+
+def show_skipped(console: Console, plan: Plan) -> None:
+    for pair, reason in plan.skipped.items():
+        console.print(f"Skipping {pair}: {reason}", soft_wrap=True)
 
 
 def show_leaderboard(console: Console, summaries: list[Summary]) -> None:

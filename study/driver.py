@@ -55,6 +55,7 @@ def run(root: Path, plan: Plan, address: str | None, console: Console) -> int:
 
 def _train(search: Search, feed: Feed, address: str | None, console: Console) -> None:
     plan, root = search.plan, search.record.root
+    display.show_skipped(console, plan)
     earlier = sum(run.finished for run in search.record.runs())
     opening = f"Resuming after {earlier} trainings" if earlier else "Starting"
     console.print(f"{opening}: {len(plan.spaces)} pairs, {search.trials} trials each, in {root}", soft_wrap=True)
@@ -63,7 +64,7 @@ def _train(search: Search, feed: Feed, address: str | None, console: Console) ->
     from study.compute import tuning  # a finished study needs no Ray
     from study.compute.connection import connected
 
-    with connected(address, plan.spec.hardware.gpus_per_trial) as room:
+    with connected(address, plan.spec.hardware.gpus_per_trial, plan.spec.code) as room:
         progress = Progress(search, console, room.slots)
         search.watchers = [feed, progress]
         with progress.shown():

@@ -1,7 +1,6 @@
 """The study folder: its format version, its lock, and the check that it belongs to this study."""
 
 import json
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
@@ -14,21 +13,10 @@ from filelock import FileLock, Timeout
 from search_spaces import Range, Space
 from study.plan import Plan
 from trainables.errors import InputError
+from trainables.files import building
 
 FORMAT = 1
 MANIFEST, LOCK = "study.json", "study.lock"
-
-
-@contextmanager
-def building(path: Path) -> Iterator[Path]:
-    """Gives a path to write to, which becomes `path` once it is whole."""
-    partial = path.with_name(f".partial-{path.name}")
-    for leftover in path.parent.glob(f"{partial.name}*"):
-        leftover.unlink()
-    yield partial
-    with partial.open("rb+") as file:
-        os.fsync(file.fileno())
-    partial.replace(path)
 
 
 def sqlite_url(path: Path) -> str:
@@ -90,8 +78,9 @@ def _identity(plan: Plan) -> dict[str, Any]:
         name: {"task": entry.kind, **entry.options, "data": plan.datasets[name].fingerprint()}
         for name, entry in spec.tasks.items()
     }
+    own = {name: {**asdict(m.model), "space": _encoded(m.own_space)} for name, m in spec.models.items() if m.imported}
     budget = spec.budget.model_dump(exclude={"trials"})
-    return {"models": sorted(spec.models), **budget, "space": _encoded(spec.space), "tasks": tasks}
+    return {"models": sorted(spec.models), **budget, "space": _encoded(spec.space), "tasks": tasks, "own models": own}
 
 
 def _changes(old: dict[str, Any], new: dict[str, Any], prefix: str = "") -> Iterator[str]:

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from search_spaces import SPACES, Range, Space
-from study.spec import Spec
-from trainables.data import Dataset, Sets
+from search_spaces import AFFORDABLE_ELEMENTS, Range, Space
+from study.spec import ModelSpec, Spec
+from trainables.data import Dataset, truncation
 from trainables.errors import InputError
-from trainables.models import MODELS
-from trainables.results import truncation
+from trainables.tasks import TASKS
+from trainables.tasks.checks import check
 
 
 class Pair(NamedTuple):
@@ -27,6 +27,7 @@ class Plan:
     spec: Spec
     datasets: dict[str, Dataset]
     spaces: dict[Pair, Space]
+    skipped: dict[Pair, str]  # the reasons
 
     def seed(self, pair: Pair, *purpose: Any) -> int:
         """A seed that depends on the study's, and on nothing that happened before."""
@@ -38,23 +39,35 @@ def make(spec: Spec) -> Plan:
     for name, entry in spec.tasks.items():
         try:
             datasets[name] = entry.task.load(np.random.default_rng(spec.budget.seed))
+            if entry.kind not in TASKS:
+                check(datasets[name])
         except InputError as error:
             raise InputError(f"task {name}: {error}") from error
-    spaces = {Pair(t, model): _space(model, spec.space, datasets[t].sets) for t in spec.tasks for model in spec.models}
-    return Plan(spec, datasets, spaces)
+    spaces, skipped = {}, {}
+    for task, data in datasets.items():
+        for name, model in spec.models.items():
+            if reason := model.refusal(data.sets):
+                skipped[Pair(task, name)] = reason
+            else:
+                spaces[Pair(task, name)] = _space(model, spec.space, data)
+    if not spaces:
+        raise InputError("no model can take any task; " + "; ".join(f"{pair}: {why}" for pair, why in skipped.items()))
+    return Plan(spec, datasets, spaces, skipped)
 
 
-def _space(model: str, replacements: Space, sets: Sets) -> Space:
+def _space(model: ModelSpec, replacements: Space, data: Dataset) -> Space:
     """The model's space without the choices that cannot change a result on these sets."""
-    space = {key: replacements.get(key, default) for key, default in SPACES[model].items()}
-    ks = space["truncate_k"]
+    space = {key: replacements.get(key, default) for key, default in model.default_space.items()} | model.own_space
+    sets, ks = data.sets, space["truncate_k"]
     if isinstance(ks, Range):
         least = int(ks.low)
         space["truncate_k"] = ["all"] if least >= sets.max_size else Range(least, min(ks.high, sets.max_size), ks.log)
     else:
         numbers = [min(truncation(k) or sets.max_size, sets.max_size) for k in ks]
-        space["truncate_k"] = list(dict.fromkeys("all" if k == sets.max_size else k for k in numbers))
         least = min(numbers)
-    if not MODELS[model].is_random(sets, least):
+        if "truncate_k" not in replacements | model.own_space:
+            numbers = [k for k in numbers if k == least or sets.elements(k)[data.train].mean() <= AFFORDABLE_ELEMENTS]
+        space["truncate_k"] = list(dict.fromkeys("all" if k == sets.max_size else k for k in numbers))
+    if not model.model.is_random(sets, {"truncate_k": least}):
         space["mc_samples"] = [1]
     return space

@@ -19,6 +19,7 @@ from study import folder
 from study.plan import Pair, Plan
 from study.runs import Run
 from study.sampling import distribution
+from trainables.files import building
 from trainables.metrics import METRICS
 from trainables.results import Outcome
 
@@ -30,7 +31,7 @@ class Record:
     def __init__(self, root: Path, plan: Plan) -> None:
         self.root, self.plan = root, plan
         if not (root / DATABASE).exists():  # its tables are not made in one transaction
-            with folder.building(root / DATABASE) as partial:
+            with building(root / DATABASE) as partial:
                 optuna.storages.RDBStorage(folder.sqlite_url(partial)).engine.dispose()
         url = folder.sqlite_url(root / DATABASE)
         self.storage = optuna.storages.RDBStorage(url, engine_kwargs={"connect_args": {"timeout": 60}})
@@ -75,7 +76,7 @@ class Record:
         if run.final:
             if arrays:
                 self.checkpoint(run).parent.mkdir(exist_ok=True)
-                with folder.building(self.checkpoint(run)) as partial, partial.open("wb") as file:
+                with building(self.checkpoint(run)) as partial, partial.open("wb") as file:
                     np.savez(file, allow_pickle=False, **arrays)
             self.storage.set_study_user_attr(self._study_ids[run.pair], f"final {run.trial} {run.repeat}", kept)
             self.finals[run.pair].append(run)

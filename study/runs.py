@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from study.plan import Pair
+from trainables.data import Params
 from trainables.metrics import METRICS
-from trainables.results import Outcome, Params
+from trainables.results import Outcome
 
 
 @dataclass

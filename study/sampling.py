@@ -8,9 +8,9 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import FrozenTrial, TrialState
 
-from search_spaces import FIRST_TRIAL, Range, Space, Value
+from search_spaces import Range, Space, Value
 from study.runs import Run, signed_score
-from trainables.results import Params
+from trainables.data import Params
 
 RANDOM_TRIALS = 5  # finished trials that TPE waits for
 BEST, LATEST = 25, 75  # the trials that it learns from, so that a choice costs the same at any trial number
@@ -26,7 +26,9 @@ def distribution(values: Range | list[Value]) -> BaseDistribution:
     return FloatDistribution(values.low, values.high, log=values.log)
 
 
-def suggest(space: Space, trials: list[Run], metric: str, seed: int, is_random: Callable[[Params], bool]) -> Params:
+def suggest(
+    space: Space, openings: list[Params], trials: list[Run], metric: str, seed: int, is_random: Callable[[Params], bool]
+) -> Params:
     """Hyperparameters for the next trial; mc_samples is left out where `is_random` says that it changes nothing."""
     known = {key: distribution(values) for key, values in space.items()}
     with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
@@ -35,8 +37,10 @@ def suggest(space: Space, trials: list[Run], metric: str, seed: int, is_random: 
     complete = (run for run in trials[:-LATEST] if run.outcome.state == "complete")
     for run in [*heapq.nlargest(BEST, complete, key=lambda run: signed_score(run, metric)), *trials[-LATEST:]]:
         study.add_trial(_evidence(run, known, metric))
-    if not trials:
-        study.enqueue_trial({key: _nearest(FIRST_TRIAL[key], space[key]) for key in space if key in FIRST_TRIAL})
+    if len(trials) < len(openings):
+        study.enqueue_trial(
+            {key: _nearest(value, space[key]) for key, value in openings[len(trials)].items() if key in space}
+        )
 
     trial = study.ask()
     params = {key: _draw(trial, key, known[key]) for key in known if key != "mc_samples"}
@@ -56,7 +60,7 @@ def _draw(trial: optuna.Trial, key: str, values: BaseDistribution) -> object:
 
 def _nearest(value: Value, values: Range | list[Value]) -> Value:
     def size(choice: Value) -> float:
-        return 1e12 if choice == "all" else float(choice)
+        return 1e12 if isinstance(choice, str) else float(choice)
 
     if isinstance(values, Range):
         return values.high if size(value) > values.high else max(values.low, value)

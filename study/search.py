@@ -5,11 +5,13 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
 from typing import Protocol
 
 import numpy as np
 
+from search_spaces import openings
 from study import sampling
 from study.plan import Pair
 from study.pruning import Ladder
@@ -17,8 +19,7 @@ from study.record import Record
 from study.runs import Run, winner
 from study.summary import Summary, summarise
 from trainables.metrics import Scores
-from trainables.models import MODELS
-from trainables.results import Outcome, Params, Recipe, truncation
+from trainables.results import Outcome, Recipe
 
 ATTEMPTS = 3
 PACKAGES = ("set-study", "torch", "numba", "numpy", "ray", "optuna", "mlflow")
@@ -76,7 +77,8 @@ class Search:
         return run
 
     def recipe(self, run: Run) -> Recipe:
-        return Recipe(run.pair.model, run.settings, self.budget.epochs, self.budget.patience, run.seed)
+        model = self.plan.spec.models[run.pair.model].model
+        return Recipe(model, run.settings, self.budget.epochs, self.budget.patience, run.seed)
 
     def stops(self, run: Run) -> list[int]:
         """The epochs after which `report` must hear of this run."""
@@ -125,13 +127,10 @@ class Search:
 
     def _new_trial(self, pair: Pair) -> Run:
         trials, data = self.record.trials[pair], self.plan.datasets[pair.task]
-
-        def is_random(params: Params) -> bool:
-            return MODELS[pair.model].is_random(data.sets, truncation(params["truncate_k"]))
-
+        is_random = partial(self.plan.spec.models[pair.model].model.is_random, data.sets)
         number = len(trials)
         seed = self.plan.seed(pair, "sampler", number)
-        params = sampling.suggest(self.plan.spaces[pair], trials, data.metric, seed, is_random)
+        params = sampling.suggest(self.plan.spaces[pair], openings(pair.model), trials, data.metric, seed, is_random)
         run = Run(pair, number, params, self.plan.seed(pair, "trial", number))
         self.record.add(run)
         return run

@@ -2,21 +2,26 @@
 
 import dataclasses
 import os
-from collections.abc import Iterator, Mapping
+import pkgutil
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 from ruamel.yaml import YAML, YAMLError
 
-from search_spaces import PRESETS, SPACES, Range, Space, Value
+from search_spaces import COMMON, PRESETS, SPACES, Range, Space, Value
+from study import plugins
+from trainables.data import Sets
 from trainables.errors import InputError, unknown
-from trainables.models import MODELS
+from trainables.models import MODELS, Model
 from trainables.tasks import TASKS, Task
 
 MOST = 100_000
+Entry = TypeVar("Entry")
 Count = Annotated[int, Field(ge=1, le=MOST, strict=True)]
 
 # What each hyperparameter can be, whatever its range.
@@ -27,6 +32,15 @@ _DOMAINS: dict[str, TypeAdapter[Any]] = {
     "learning_rate": TypeAdapter(Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)]),
     "batch_size": TypeAdapter(Count),
 }
+_BUILT_IN_DOMAINS: dict[str, TypeAdapter[Any]] = {
+    "cell": TypeAdapter(Literal["lstm", "gru"]),
+    "arity": TypeAdapter(Annotated[int, Field(ge=1, le=3, strict=True)]),
+    "pooling": TypeAdapter(Literal["extremes", "moments", "all"]),
+    "deviation": TypeAdapter(Literal["none", "members", "both"]),
+    "pairs": TypeAdapter(bool),
+}
+_ANY_VALUE: TypeAdapter[Any] = TypeAdapter(Value)
+_RESULT_COLUMNS = ("task", "model", "fold", "trial", "state", "metric", "epochs", "seconds", "cost", "seed", "error")
 
 
 class Budget(BaseModel):
@@ -49,8 +63,21 @@ class Hardware(BaseModel):
 
 
 @dataclass(frozen=True)
+class ModelSpec:
+    model: Model
+    default_space: Space
+    own_space: Space  # from its entry in the study file
+    imported: bool  # a user's own
+
+    def refusal(self, sets: Sets) -> str | None:
+        """Why the model cannot take these sets. Every built-in model takes all."""
+        refuses = getattr(pkgutil.resolve_name(self.model.path), "refuses", None) if self.imported else None
+        return refuses(sets) if refuses else None
+
+
+@dataclass(frozen=True)
 class TaskSpec:
-    kind: str  # a key of TASKS
+    kind: str  # a key of TASKS, or an import path
     task: Task
 
     @property
@@ -63,11 +90,12 @@ class TaskSpec:
 @dataclass(frozen=True)
 class Spec:
     name: str
-    models: list[str]
-    tasks: dict[str, TaskSpec]  # by their names
+    models: dict[str, ModelSpec]  # by their names
+    tasks: dict[str, TaskSpec]
     budget: Budget
     hardware: Hardware
-    space: Space  # the user's ranges, which replace the models' own
+    space: Space  # the user's ranges, which replace the models' defaults
+    code: list[Path]  # modules and packages beside the study file that its models need
 
 
 def read(source: str) -> Spec:
@@ -89,71 +117,96 @@ def parse(content: object, name: str, folder: Path) -> Spec:
     """Paths in `content` are relative to `folder`."""
     keys = ["models", "tasks", "space", *Budget.model_fields, *Hardware.model_fields]
     settings = _mapping(content, "key", keys)
-    models = _listed(settings, "models")
-    for model in models:
-        if not isinstance(model, str) or model not in MODELS:
-            raise InputError(unknown("model", model, MODELS))
-        if models.count(model) > 1:
-            raise InputError(f'models: "{model}" is listed twice')
+    models = _named("model", _listed(settings, "models"), MODELS, partial(_model, folder))
     with _within("space"):
-        searched = dict.fromkeys(key for model in models for key in SPACES[model])
-        ranges = _mapping(settings.get("space") or {}, "hyperparameter", list(searched))
-        space = {key: _dimension(key, value) for key, value in ranges.items()}
-    tasks = _tasks(_listed(settings, "tasks"), folder)
-    return Spec(name, models, tasks, Budget.model_validate(settings), Hardware.model_validate(settings), space)
+        searched = dict.fromkeys(key for model in models.values() for key in model.default_space)
+        space = _space(_mapping(settings.get("space") or {}, "hyperparameter", list(searched)), _BUILT_IN_DOMAINS)
+    tasks = _named("task", _listed(settings, "tasks"), TASKS, partial(_task, folder))
+    code = plugins.local_code([model.model.path for model in models.values() if model.imported], folder)
+    return Spec(name, models, tasks, Budget.model_validate(settings), Hardware.model_validate(settings), space, code)
 
 
-def _tasks(entries: list[Any], folder: Path) -> dict[str, TaskSpec]:
-    entries = [entry if isinstance(entry, Mapping) else {"task": entry} for entry in entries]
-    kinds = [entry.get("task") for entry in entries]
-    tasks = {}
-    for number, (kind, entry) in enumerate(zip(kinds, entries, strict=True), 1):
+def _named(
+    noun: str, entries: list[Any], catalogue: Mapping[str, object], make: Callable[[str, dict[str, Any]], Entry]
+) -> dict[str, Entry]:
+    """Models or tasks by name. An entry is a kind, or a mapping with the kind under `noun`, and options."""
+    entries = [dict(entry) if isinstance(entry, Mapping) else {noun: entry} for entry in entries]
+    kinds = [entry.pop(noun, None) for entry in entries]
+    made = {}
+    for number, (kind, options) in enumerate(zip(kinds, entries, strict=True), 1):
         if kind is None:
-            raise InputError(f'tasks: entry {number} needs a "task" key, such as task: table')
-        if not isinstance(kind, str) or kind not in TASKS:
-            raise InputError(unknown("task", kind, TASKS))
-        with _within(f"task {entry.get('name') or kind}"):
-            fields = [field.name for field in dataclasses.fields(TASKS[kind])]  # type: ignore[arg-type]
-            options = _mapping(entry, "option", ["task", "name", *fields])
-            del options["task"]
-            name = options.pop("name", None)
-            if isinstance(options.get("path"), str):
-                options["path"] = _existing(options["path"], folder)
-            task = TypeAdapter(TASKS[kind]).validate_python(options)
+            raise InputError(f'{noun}s: entry {number} needs a "{noun}" key, such as {noun}: {next(iter(catalogue))}')
+        if not isinstance(kind, str) or not (kind in catalogue or ":" in kind):
+            raise InputError(unknown(noun, kind, catalogue))
+        name = options.pop("name", None)
+        with _within(f"{noun} {name or kind}"):
+            entry = make(kind, dict(options))
             if name is None:  # the same task twice is told apart by its options
-                shown = (f"{key}_{getattr(value, 'stem', value)}" for key, value in options.items())
-                name = "_".join([kind, *shown]) if kinds.count(kind) > 1 else kind
+                shown = (f"{k}_{Path(v).stem if k == 'path' else v}" for k, v in options.items() if k != "space")
+                name = "_".join([kind.rpartition(":")[2], *(shown if kinds.count(kind) > 1 else [])])
             name = str(name)
-            if not 0 < len(name.strip()) <= 100 or not name.isprintable():
-                raise InputError("name must be 1 to 100 printable characters; set name")
-        if name in tasks:
-            raise InputError(f'two tasks are named "{name}"; give each its own name')
-        tasks[name] = TaskSpec(kind, task)
-    return tasks
+            if not 0 < len(name.strip()) <= 100 or not name.isprintable() or (noun == "model" and "/" in name):
+                raise InputError(
+                    f"name must be 1 to 100 printable characters{', without /' * (noun == 'model')}; set name"
+                )
+        if name in made:
+            raise InputError(f'two {noun}s are named "{name}"; give each its own name')
+        made[name] = entry
+    return made
+
+
+def _model(folder: Path, kind: str, options: dict[str, Any]) -> ModelSpec:
+    if kind in MODELS:
+        ranges = _mapping(options, "option", ["name", "space"]).get("space") or {}
+        own = _space(_mapping(ranges, "hyperparameter", list(SPACES[kind])), _BUILT_IN_DOMAINS)
+        return ModelSpec(MODELS[kind], SPACES[kind], own, imported=False)
+    _mapping(options, "option", ["name", "space", "invariant"])
+    required, optional = plugins.hyperparameters(kind, folder)
+    own = _space(_mapping(options.get("space") or {}, "hyperparameter", [*COMMON, *required, *optional]), {})
+    for key in (*required, *own):
+        if key in _RESULT_COLUMNS or key not in COMMON | own:
+            raise InputError(f'"{key}" is the name of a result; rename it' if key in own else f'space needs "{key}"')
+    model = Model(kind, TypeAdapter(bool).validate_python(options.get("invariant", False)))
+    return ModelSpec(model, COMMON, own, imported=True)
+
+
+def _task(folder: Path, kind: str, options: dict[str, Any]) -> TaskSpec:
+    cls = TASKS.get(kind) or plugins.task(kind, folder)
+    _mapping(options, "option", ["name", *(field.name for field in dataclasses.fields(cls))])  # type: ignore[arg-type]
+    for key, hint in get_type_hints(cls).items():
+        if Path in (hint, *get_args(hint)) and isinstance(options.get(key), str):
+            options[key] = _existing(options[key], folder)
+    return TaskSpec(kind, TypeAdapter(cls).validate_python(options))
 
 
 def _existing(text: str, folder: Path) -> Path:
     expanded = os.path.expanduser(os.path.expandvars(text))  # noqa: PTH111
     # A variable's value is relative to where it was set, not to the study file.
     path = Path(expanded) if text.startswith("$") else folder / expanded
-    if not path.is_file():
+    if not path.exists():
         raise InputError(f"no file at {path}{'; set the variable that it names' if '$' in expanded else ''}")
     return path
 
 
-def _dimension(key: str, given: object) -> Range | list[Value]:
+def _space(ranges: dict[str, Any], domains: dict[str, TypeAdapter[Any]]) -> Space:
+    known = _DOMAINS | domains
+    return {key: _dimension(key, given, known.get(key, _ANY_VALUE).validate_python) for key, given in ranges.items()}
+
+
+def _dimension(key: str, given: object, check: Callable[[object], Any]) -> Range | list[Value]:
     """A range, a list of choices, or one fixed value."""
     with _within(key):
         if not isinstance(given, Mapping):
             values: list[Any] = given if isinstance(given, list) else [given]
             if not values:
                 raise InputError("the list of choices is empty")
-            check = _DOMAINS[key].validate_python
             return list(dict.fromkeys(v if (key, v) == ("truncate_k", "all") else check(v) for v in values))
         bounds = TypeAdapter(Range).validate_python(_mapping(given, "key", ["low", "high", "log"]))
-        low, high = (_DOMAINS[key].validate_python(bound) for bound in (bounds.low, bounds.high))
+        low, high = check(bounds.low), check(bounds.high)
         if low > high:
             raise InputError(f"low ({low}) is above high ({high})")
+        if bounds.log and low <= 0:
+            raise InputError(f"low must be above 0 on a log scale, not {low}")
         return Range(low, high, bounds.log)
 
 

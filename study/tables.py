@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from study import folder
 from study.search import Search
+from trainables.files import building
 
 _SUMMARY = (
     *("test_mean", "test_std", "constant_baseline", "size_baseline", "accuracy", "correlation"),
@@ -48,7 +48,7 @@ def write(search: Search) -> None:
 
 
 def _write(path: Path, columns: list[str], rows: Iterable[dict[str, Any]]) -> None:
-    with folder.building(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+    with building(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(columns)
         writer.writerows([_as_text(row.get(column)) for column in columns] for row in rows)

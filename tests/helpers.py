@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from trainables.data import Dataset, Sets, offsets_of
+from trainables.models import MODELS
 from trainables.preprocessing import prepare
 from trainables.results import Recipe
 from trainables.training import Training
@@ -40,7 +41,7 @@ def dataset(kind="real", examples=90, seed=0):
 
 def recipe(model="hats", epochs=3, patience=None, seed=0, **params):
     defaults = {"hidden_size": 8, "learning_rate": 0.02, "batch_size": 16, "truncate_k": "all", "mc_samples": 2}
-    return Recipe(model, defaults | params, epochs, patience, seed)
+    return Recipe(MODELS[model], defaults | params, epochs, patience, seed)
 
 
 def trained(data, recipe, test=False, **options):

@@ -1,25 +1,44 @@
 """What can be scored without looking at any element: the best constant, and the best predictor from set sizes."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 
 from trainables.data import Dataset, Sets
-from trainables.metrics import METRICS
+from trainables.metrics import METRICS, class_weights, score
 
 LEAF_SHARES = (1 / 4, 1 / 16, 1 / 64, 1 / 256, 0)  # the least share of the training examples in a tree's leaf
 
 
 def baselines(data: Dataset) -> dict[str, float]:
     """Both test scores. They are fitted on training data, and the size predictor is chosen on validation data."""
-    metric = METRICS[data.metric]
+    predicted = baseline_predictions(data)
+    return {name: score(data.metric, data.kind, rows, data.targets[data.test]) for name, rows in predicted.items()}
 
-    def score(said: np.ndarray, examples: np.ndarray) -> float:
-        return float(metric.each(said[examples], data.targets[examples]).mean())
 
-    constant = np.full(len(data.targets), metric.best_constant(data.targets[data.train]))
-    by_size = max([constant, *_size_predictors(data)], key=lambda said: metric.sign * score(said, data.validation))
-    return {"constant_baseline": score(constant, data.test), "size_baseline": score(by_size, data.test)}
+def baseline_predictions(data: Dataset) -> dict[str, np.ndarray]:
+    """Both baselines' predictions for the test examples."""
+
+    def standing(predictions: np.ndarray) -> float:
+        found = score(data.metric, data.kind, predictions[data.validation], data.targets[data.validation])
+        return METRICS[data.metric].sign * found
+
+    constant = np.tile(_best_constant(data, data.targets[data.train]), (len(data.targets), 1))
+    by_size = max(chain([constant], _size_predictors(data)), key=standing)
+    return {"constant_baseline": constant[data.test], "size_baseline": by_size[data.test]}
+
+
+def _best_constant(data: Dataset, targets: np.ndarray) -> np.ndarray:
+    """The one prediction that does best on `targets`."""
+    if data.kind == "classes":
+        weights = class_weights(data.metric, data.targets[data.train], len(data.classes))
+        shares = weights * np.bincount(targets.astype(int), minlength=len(data.classes))
+        return shares / shares.sum()
+    if data.metric == "accuracy":
+        values, counts = np.unique(targets, return_counts=True)
+        return values[[counts.argmax()]]
+    return np.array([targets.mean() if METRICS[data.metric].squared else np.median(targets)])
 
 
 def _size_features(sets: Sets) -> np.ndarray:
@@ -32,18 +51,18 @@ def _size_features(sets: Sets) -> np.ndarray:
 
 
 def _size_predictors(data: Dataset) -> Iterator[np.ndarray]:
-    """Answers for all examples, from ever finer decision trees whose leaves give the metric's best constant."""
+    """Predictions for all examples, from ever finer decision trees whose leaves give the metric's best constant."""
     features = _size_features(data.sets)
     if not np.ptp(features[data.train], axis=0).any():
         return
     from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor  # a second to import
 
     targets = data.targets[data.train]
-    tree = DecisionTreeClassifier if data.metric == "accuracy" else DecisionTreeRegressor
+    tree = DecisionTreeClassifier if data.classes or data.metric == "accuracy" else DecisionTreeRegressor
     for share in LEAF_SHARES:
         fitted = tree(min_samples_leaf=max(1, int(share * len(targets))), random_state=0)
         leaves = fitted.fit(features[data.train], targets).apply(features)
         order = leaves[data.train].argsort()
         names, starts = np.unique(leaves[data.train][order], return_index=True)
-        values = np.array([METRICS[data.metric].best_constant(leaf) for leaf in np.split(targets[order], starts[1:])])
+        values = np.array([_best_constant(data, leaf) for leaf in np.split(targets[order], starts[1:])])
         yield values[np.searchsorted(names, leaves)]

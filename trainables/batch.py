@@ -34,6 +34,10 @@ class Segments:
         """[rows, width] to [groups, width]."""
         return x.new_zeros(len(self) + 1, x.shape[1]).index_add(0, self.ids(len(x)), x)[:-1]
 
+    def spread(self, values: Tensor, rows: int) -> Tensor:
+        """[groups, ...] to [rows, ...]: each row gets its group's value, and slack zeros."""
+        return torch.cat([values, values.new_zeros(1, *values.shape[1:])]).index_select(0, self.ids(rows))
+
     def softmax_sum(self, x: Tensor, scores: Tensor) -> Tensor:
         """Weight each group's rows by the softmax of their scores [rows]; an empty group gives zeros."""
         ids = self.ids(len(x))

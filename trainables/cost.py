@@ -1,5 +1,6 @@
 """Inference cost, counted and not timed, so that it is the same on every machine."""
 
+import copy
 from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import Any
@@ -13,12 +14,14 @@ from trainables.models.layers import Recurrent
 
 
 def multiply_adds(model: nn.Module, batch: Batch) -> int:
-    """Products with weight matrices in one pass: a layer applies each of its matrices to each row that it is given."""
+    """Products in one pass. A layer applies each of its matrices to each row that it is given, unless it says."""
     count = 0
 
-    def add(layer: nn.Module, arguments: tuple[Any, ...]) -> None:
+    def add(layer: Any, arguments: tuple[Any, ...]) -> None:
         nonlocal count
-        if isinstance(arguments[0], Tensor):
+        if hasattr(layer, "multiply_adds"):
+            count += layer.multiply_adds(*arguments)
+        elif arguments and isinstance(arguments[0], Tensor):
             weights = sum(weight.numel() for weight in layer.parameters() if weight.ndim == 2)
             count += weights * arguments[0].shape[:-1].numel()
 
@@ -29,16 +32,18 @@ def multiply_adds(model: nn.Module, batch: Batch) -> int:
     return count
 
 
-def cost_per_pass(model: nn.Module, shape: Shape, members: float) -> float:
-    """Multiply-adds for an example with the typical number of elements and of member sets.
+def cost_per_pass(model: nn.Module, shape: Shape, fused: bool = True) -> float:
+    """Multiply-adds for an example with the typical number of member sets and of elements.
 
-    The count is linear in both, so three tiny examples give it for any size.
+    Unless `fused`, it is run in float64, which takes the plain path: a machine with a GPU may lack Numba.
     """
     tokens, reals = torch.zeros(1, len(shape.vocabularies), dtype=torch.int64), torch.zeros(1, shape.reals)
-    one, another_element, another_member = (
-        multiply_adds(model, Batch.of([example], tokens, reals)) for example in ([[0]], [[0, 0]], [[0], []])
-    )
-    return one + (shape.typical_elements - 1) * (another_element - one) + (members - 1) * (another_member - one)
+    members = max(1, round(shape.typical_members))
+    size = max(1, round(shape.typical_elements / members))
+    if not fused:
+        model, reals = copy.deepcopy(model).double(), reals.double()
+    count = multiply_adds(model.eval(), Batch.of([[[0] * size] * members], tokens, reals))
+    return count * shape.typical_elements / (members * size)
 
 
 def _layers(module: nn.Module) -> Iterator[nn.Module]:

@@ -3,11 +3,17 @@
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 Kind = Literal["classes", "integer", "real"]
+Params = dict[str, Any]  # hyperparameters by name
+
+
+def truncation(choice: float | str) -> int | None:
+    """A value of truncate_k as a number, or None for "all"."""
+    return None if choice == "all" else int(choice)
 
 
 def offsets_of(sizes: np.ndarray) -> np.ndarray:
@@ -29,6 +35,8 @@ class Sets:
     member_offsets: np.ndarray  # [member sets + 1] into the elements
     members: np.ndarray  # the member sets of example 0, then those of example 1, ...
     example_offsets: np.ndarray  # [examples + 1] into members
+    rows: np.ndarray | None = None  # [elements] into tokens and reals, if elements share rows
+    ordered: bool = False  # a member set's elements are always presented in the order that they have here
 
     @cached_property
     def sizes(self) -> np.ndarray:
@@ -48,6 +56,26 @@ class Sets:
     def max_members(self) -> int:
         return int(self.counts.max(initial=0))
 
+    @classmethod
+    def of(
+        cls,
+        sizes: np.ndarray,
+        counts: np.ndarray,
+        tokens: np.ndarray | None = None,
+        reals: np.ndarray | None = None,
+        **options: Any,
+    ) -> "Sets":
+        """From elements in order, the size of each member set, and each example's number of member sets."""
+        none = np.empty((len(reals if tokens is None else tokens), 0), np.int64)  # type: ignore[arg-type]
+        values = (none if array is None else array for array in (tokens, reals))
+        return cls(*values, offsets_of(sizes), np.arange(len(sizes)), offsets_of(counts), **options)  # type: ignore[call-arg]
+
+    def entries_of(self, examples: np.ndarray) -> np.ndarray:
+        """A mask of the entries of `members` that belong to `examples`."""
+        chosen = np.zeros(len(self.counts), bool)
+        chosen[examples] = True
+        return chosen.repeat(self.counts)
+
     def elements(self, truncate_k: int | None = None) -> np.ndarray:
         """The number of elements of each example that a model sees."""
         return sum_between(self.sizes.clip(0, truncate_k), self.example_offsets)
@@ -63,13 +91,15 @@ class Dataset:
     validation: np.ndarray
     test: np.ndarray
     classes: tuple[str, ...] = ()
+    origin: str = ""  # stands for the reals in the fingerprint, if another machine would round them differently
 
     def fingerprint(self) -> str:
         """A digest of every value, target and split."""
         sets = self.sets
-        digest = hashlib.sha256(repr((self.kind, self.metric, self.classes)).encode())
-        arrays = (sets.tokens, sets.reals, sets.member_offsets, sets.members, sets.example_offsets)
-        for array in (*arrays, self.targets, self.train, self.validation, self.test):
+        digest = hashlib.sha256(repr((self.kind, self.metric, self.classes, self.origin, sets.ordered)).encode())
+        values = (sets.tokens, sets.reals[:0] if self.origin else sets.reals, [] if sets.rows is None else sets.rows)
+        structure = (sets.member_offsets, sets.members, sets.example_offsets)
+        for array in map(np.asarray, (*values, *structure, self.targets, self.train, self.validation, self.test)):
             digest.update(repr(array.shape).encode())
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()[:16]

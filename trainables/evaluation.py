@@ -18,17 +18,12 @@ AVERAGES = 4  # and so many averages of mc_samples passes
 class Evaluator:
     def __init__(self, model: nn.Module, sampler: Sampler, task: Prepared) -> None:
         self.model, self.sampler, self.data, self.scaling = model, sampler, task.data, task.preprocessing
-        sets = sampler.sets
-        rows = np.full(len(sets.counts), sets.max_members * sampler.k) if sampler.static else sets.elements(sampler.k)
-        self._rows = rows + 1
 
     def passes(self, examples: np.ndarray, keys: np.ndarray) -> np.ndarray:
         """Predictions [passes, examples, outputs] in the orders that keys [2, passes, examples] give."""
         requests = np.stack([np.broadcast_to(examples, keys.shape[1:]), *keys]).reshape(3, -1)
-        rows = self._rows[requests[0]]
-        # Long sets would leave a chunk too few sequences to fill a matrix product.
-        chunk = np.cumsum(rows) // max(CHUNK_ELEMENTS[self.sampler.device.type], min(32 * int(rows.mean()), 2**18))
-        parts = torch.from_numpy(requests).to(self.sampler.device).tensor_split(_changes(chunk), dim=1)
+        cuts = self.sampler.chunks(requests[0], CHUNK_ELEMENTS[self.sampler.device.type])
+        parts = torch.from_numpy(requests).to(self.sampler.device).tensor_split(cuts, dim=1)
         self.model.eval()
         with torch.no_grad():
             outputs = torch.cat([self.model(self.sampler.draw(part)) for part in parts]).double()
@@ -61,7 +56,3 @@ class Evaluator:
         if kind != "real":
             result["flip_share"] = metrics.flip_share(kind, single)
         return result
-
-
-def _changes(values: np.ndarray) -> list[int]:
-    return (np.flatnonzero(np.diff(values)) + 1).tolist()

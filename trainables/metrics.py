@@ -16,22 +16,15 @@ Scores = dict[str, float]  # a metric that has no meaning for the task, or is un
 
 @dataclass(frozen=True)
 class Metric:
-    """A metric that can be a task's objective: the mean of one value per example."""
+    """A metric is the mean of one value per example. Their spread gives its standard error, and paired tests.
+
+    Where it is no plain mean, an example's value is the metric plus that example's influence on it.
+    """
 
     sign: int  # +1 if higher is better
-    each: Callable[[np.ndarray, np.ndarray], np.ndarray]  # (answers, targets)
-    best_constant: Callable[[np.ndarray], float]
-
-
-def _mode(targets: np.ndarray) -> float:
-    values, counts = np.unique(targets, return_counts=True)
-    return float(values[counts.argmax()])
-
-
-METRICS = {
-    "accuracy": Metric(+1, np.equal, _mode),
-    "mae": Metric(-1, lambda answers, targets: np.abs(answers - targets), lambda targets: float(np.median(targets))),
-}
+    kinds: tuple[Kind, ...]  # the targets for which it has a meaning
+    each: Callable[[Kind, np.ndarray, np.ndarray], np.ndarray]  # (kind, predictions, targets)
+    squared: bool = False  # the best number to predict is the mean
 
 
 def answers(kind: Kind, predictions: np.ndarray) -> np.ndarray:
@@ -41,23 +34,87 @@ def answers(kind: Kind, predictions: np.ndarray) -> np.ndarray:
     return predictions[..., 0].round() if kind == "integer" else predictions[..., 0]
 
 
-def scores(kind: Kind, predictions: np.ndarray, targets: np.ndarray) -> Scores:
-    said = answers(kind, predictions)
-    meaningful = {"classes": ["accuracy"], "integer": ["accuracy", "mae"], "real": ["mae"]}[kind]
-    result = {name: float(METRICS[name].each(said, targets).mean()) for name in meaningful}
-    if kind == "classes":
-        if predictions.shape[1] > 2:
-            return result
-        said = predictions[:, 1]
-    else:
-        result["mse"] = float(np.square(said - targets).mean())
-    if np.ptp(said) > 0 and np.ptp(targets) > 0:
-        result["correlation"] = float(np.corrcoef(said, targets)[0, 1])
-    return result
+def _errors(kind: Kind, predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    return answers(kind, predictions) - targets
 
 
-def standard_error(metric: str, said: np.ndarray, targets: np.ndarray) -> float:
-    return float(METRICS[metric].each(said, targets).std() / math.sqrt(len(targets)))
+def _graded(kind: Kind, predictions: np.ndarray) -> np.ndarray:
+    """The number that is correlated with the target: for two classes, the probability of the second."""
+    return predictions[:, -1] if kind == "classes" else answers(kind, predictions)
+
+
+def _correlation(kind: Kind, predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Pearson's R; zero if either side is constant."""
+    said = _graded(kind, predictions)
+    if not (np.ptp(said) and np.ptp(targets)):
+        return np.zeros(len(targets))
+    x, y = ((values - values.mean()) / values.std() for values in (said, targets))
+    r = (x * y).mean()
+    return r + x * y - r * (x * x + y * y) / 2
+
+
+def _mean_of_classes(values: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Per-example values for the mean, over the classes that occur, of each class's mean of `values`."""
+    _, codes, counts = np.unique(classes, return_inverse=True, return_counts=True)
+    means = np.bincount(codes, values) / counts
+    return means.mean() + (values - means[codes]) * len(codes) / (len(counts) * counts[codes])
+
+
+def _balanced_accuracy(kind: Kind, predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    return _mean_of_classes(_errors(kind, predictions, targets) == 0, targets)
+
+
+def _auroc(kind: Kind, predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Each class against the rest, averaged, with DeLong's influences; one half if only one class occurs."""
+    present, areas = np.unique(targets).astype(int), []
+    for label in present if len(present) > 1 else []:
+        scores, positive, placements = predictions[:, label], targets == label, np.empty(len(targets))
+        for side, sign in (
+            (positive, 1),
+            (~positive, -1),
+        ):  # the share of the other side that each is ranked right with
+            others, own = np.sort(sign * scores[~side]), sign * scores[side]
+            placements[side] = (others.searchsorted(own) + others.searchsorted(own, "right")) / (2 * len(others))
+        values = _mean_of_classes(placements, positive)
+        areas.append(2 * values - values.mean())
+    return np.mean(areas, axis=0) if areas else np.full(len(targets), 0.5)
+
+
+_NUMBERS: tuple[Kind, ...] = ("integer", "real")
+METRICS = {
+    "accuracy": Metric(+1, ("classes", "integer"), lambda *given: _errors(*given) == 0),
+    "balanced_accuracy": Metric(+1, ("classes",), _balanced_accuracy),
+    "auroc": Metric(+1, ("classes",), _auroc),
+    "mae": Metric(-1, _NUMBERS, lambda *given: np.abs(_errors(*given))),
+    "mse": Metric(-1, _NUMBERS, lambda *given: np.square(_errors(*given)), squared=True),
+    "correlation": Metric(+1, ("classes", *_NUMBERS), _correlation, squared=True),
+}
+
+
+def score(metric: str, kind: Kind, predictions: np.ndarray, targets: np.ndarray) -> float:
+    return float(METRICS[metric].each(kind, predictions, targets).mean())
+
+
+def standard_error(metric: str, kind: Kind, predictions: np.ndarray, targets: np.ndarray) -> float:
+    return float(METRICS[metric].each(kind, predictions, targets).std() / math.sqrt(len(targets)))
+
+
+def scores(kind: Kind, predictions: np.ndarray, targets: np.ndarray, objective: str = "") -> Scores:
+    """Every metric that has a meaning and is defined here; the objective in any case."""
+    defined = {
+        "correlation": predictions.shape[1] <= 2 and np.ptp(targets) and np.ptp(_graded(kind, predictions)),
+        "auroc": np.ptp(targets),
+    }
+    names = (name for name, metric in METRICS.items() if kind in metric.kinds)
+    return {
+        name: score(name, kind, predictions, targets) for name in names if defined.get(name, 1) or name == objective
+    }
+
+
+def class_weights(metric: str, targets: np.ndarray, classes: int) -> np.ndarray:
+    """How much an example of each class counts: for balanced accuracy, every class as much in all."""
+    counts = np.bincount(targets.astype(int), minlength=classes)
+    return len(targets) / (classes * counts.clip(min=1)) if metric == "balanced_accuracy" else np.ones(classes)
 
 
 def target_variance(kind: Kind, targets: np.ndarray) -> float:

@@ -34,6 +34,9 @@ class Sampler:
         with warnings.catch_warnings():  # arrays from an object store are read-only, and stay unwritten
             warnings.filterwarnings("ignore", "The given NumPy array is not writable")
             self.tokens, self.reals, *self.structure = (torch.from_numpy(array).to(device) for array in arrays)
+            self.rows = None if sets.rows is None else torch.from_numpy(sets.rows).to(device)
+        padded = np.full(len(sets.counts), sets.max_members * self.k)
+        self._elements = 1 + (padded if self.static else sets.elements(self.k))
         self._moves = np.zeros(max(sets.max_size, sets.max_members), np.int64)
 
     def draw(self, requests: Tensor) -> Batch:
@@ -45,12 +48,25 @@ class Sampler:
 
             arrays = (tensor.numpy() for tensor in (requests.contiguous(), *self.structure))
             rows, members, examples = map(torch.from_numpy, shuffle.draw(*arrays, self._moves, self.k))
+        if self.sets.ordered:
+            rows = rows[(Segments(members, self.k).ids(len(rows)) * KEYS + rows).argsort()]
+        if self.rows is not None:
+            rows = self.rows.index_select(0, rows)
         return Batch(
             self.tokens.index_select(0, rows),
             self.reals.index_select(0, rows),
             Segments(members, self.k),
             Segments(examples, self.sets.max_members),
         )
+
+    def chunks(self, examples: np.ndarray, elements: int) -> list[int]:
+        """Where to cut `examples` into runs of about so many elements.
+
+        Long sets get more, or a run would have too few sequences to fill a matrix product.
+        """
+        rows = self._elements[examples]
+        chunk = np.cumsum(rows) // max(elements, min(32 * int(rows.mean()), 2**17))
+        return (np.flatnonzero(np.diff(chunk)) + 1).tolist()
 
     def _draw_static(self, requests: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         member_offsets, members, example_offsets = self.structure

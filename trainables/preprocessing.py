@@ -19,14 +19,14 @@ class Preprocessing:
 
     @classmethod
     def fit(cls, data: Dataset) -> "Preprocessing":
-        rows = _rows_of(data.sets, data.train)
-        reals, targets = data.sets.reals[rows], data.targets[data.train]
+        rows, targets = _rows_of(data.sets, data.train), data.targets[data.train]
+        mean, scale = _moments(data.sets.reals, rows)
         return cls(
-            vocabularies=tuple(np.unique(column) for column in data.sets.tokens[rows].T),
-            mean=reals.mean(axis=0, dtype=np.float64),
-            scale=_spread(reals),
+            vocabularies=tuple(np.unique(column[rows]) for column in data.sets.tokens.T),
+            mean=mean,
+            scale=scale,
             target_mean=float(targets.mean()),
-            target_scale=float(_spread(targets)),
+            target_scale=float(targets.std()) if np.ptp(targets) else 1.0,
         )
 
     def apply(self, sets: Sets) -> Sets:
@@ -35,7 +35,9 @@ class Preprocessing:
             values = sets.tokens[:, column]
             place = np.searchsorted(vocabulary, values).clip(max=len(vocabulary) - 1)
             tokens[:, column] = np.where(vocabulary[place] == values, place + 1, UNSEEN)
-        reals = ((sets.reals - self.mean) / self.scale).astype(np.float32, order="C")
+        reals = np.empty(sets.reals.shape, np.float32)
+        for block in _blocks(sets.reals):
+            reals[block] = (sets.reals[block] - self.mean) / self.scale
         return replace(sets, tokens=tokens, reals=reals)
 
 
@@ -53,14 +55,25 @@ def prepare(data: Dataset) -> Prepared:
 
 
 def _rows_of(sets: Sets, examples: np.ndarray) -> np.ndarray:
-    """A mask of the elements that `examples` hold."""
-    chosen = np.zeros(len(sets.counts), bool)
-    chosen[examples] = True
+    """A mask of the rows of tokens and reals that `examples` hold."""
     used = np.zeros(len(sets.member_offsets) - 1, bool)
-    used[sets.members[chosen.repeat(sets.counts)]] = True
-    return used.repeat(np.diff(sets.member_offsets))
+    used[sets.members[sets.entries_of(examples)]] = True
+    elements = used.repeat(np.diff(sets.member_offsets))
+    return elements if sets.rows is None else np.bincount(sets.rows[elements], minlength=len(sets.reals)) > 0
 
 
-def _spread(values: np.ndarray) -> np.ndarray:
-    # A constant column's standard deviation is rounding noise, not zero, so test the range.
-    return np.where(np.ptp(values, axis=0) > 0, values.std(axis=0, dtype=np.float64), 1.0)
+def _blocks(reals: np.ndarray) -> list[slice]:
+    """Rows in blocks, so that float64 copies stay small."""
+    step = 2**20 // max(1, reals.shape[1]) + 1
+    return [slice(start, start + step) for start in range(0, len(reals), step)]
+
+
+def _moments(reals: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and scale of each column. Measured from the first row, a constant column has exactly no spread."""
+    origin, count = reals[rows.argmax()].astype(np.float64), rows.sum()
+    total, squares = np.zeros((2, reals.shape[1]))
+    for block in _blocks(reals):
+        offsets = reals[block][rows[block]] - origin
+        total, squares = total + offsets.sum(0), squares + np.square(offsets).sum(0)
+    variance = squares / count - (total / count) ** 2
+    return origin + total / count, np.sqrt(np.where(variance > 0, variance, 1))

@@ -1,19 +1,20 @@
 """What a training is asked to do, and what it reports. Importing this does not import torch."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
+from trainables.data import Params
 from trainables.metrics import Scores
+from trainables.models import Model
 
 State = Literal["running", "complete", "pruned", "diverged", "failed"]
-Params = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Recipe:
     """With the task's data, this decides every number of a training on the CPU."""
 
-    model: str
+    model: Model
     params: Params  # learning_rate, batch_size, truncate_k, mc_samples, and the model's own
     epochs: int
     patience: int | None
@@ -31,8 +32,3 @@ class Outcome:
     train_seconds: float = 0.0
     seconds: float = 0.0
     error: str | None = None
-
-
-def truncation(choice: float | str) -> int | None:
-    """A value of truncate_k as a number, or None for "all"."""
-    return None if choice == "all" else int(choice)

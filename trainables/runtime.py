@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from trainables.data import Sets
+from trainables.kernels.cells import CELLS
 from trainables.models.layers import AttentionPool, Recurrent
 from trainables.permutation import Sampler
 
@@ -25,12 +26,17 @@ def tune_process() -> None:
 
 
 def load_kernels() -> None:
-    """Load the kernels from the cache, compiling them if they are not there."""
+    """Compile every kernel that is not in the cache."""
+    from trainables.kernels import fused  # a GPU needs no Numba
+
     one = np.arange(2)
     sets = Sets(np.zeros((1, 0), np.int64), np.zeros((1, 1), np.float32), one, one[:1], one)
     batch = Sampler(sets, None, torch.device("cpu")).draw(torch.zeros(3, 1, dtype=torch.int64))
-    states = Recurrent(1, 1, bidirectional=False, last=False)(batch.reals, batch.members)
-    AttentionPool(1)(states, batch.members).sum().backward()
+    x, members = batch.reals.requires_grad_(), batch.members
+    results = [Recurrent(1, 1, bidirectional=False, last=False, cell=cell)(x, members) for cell in CELLS]
+    results += [AttentionPool(1)(x, members), fused.statistics(x, members), fused.tuple_means(x, members, 1)]
+    torch.cat(results, 1).sum().backward()
+    fused.order_within(x, members)
 
 
 def choose_device(sets: Sets, batch_size: int, truncate_k: int | None) -> torch.device:

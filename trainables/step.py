@@ -2,20 +2,36 @@
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
 
+from trainables.data import Dataset
+from trainables.metrics import METRICS, class_weights
 from trainables.permutation import Sampler
 from trainables.preprocessing import Prepared
 
 MAX_GRADIENT_NORM = 1.0
-HUBER_WIDTH = 0.05  # in standard deviations of the target: L1 loss, but with a gradient that settles at the answer
+# In standard deviations of the target. The first is the L1 loss with a gradient that settles at the answer. The
+# second serves exact answers: under L1, a commonest answer that is nearly right drowns the gradient of the others.
+HUBER_WIDTHS = {"mae": 0.05, "accuracy": 0.5}
+CHUNK_ELEMENTS = 2**15  # a larger batch is taken in parts, whose gradients add up, so that memory stays small
 EAGER_STEPS = 3  # libraries set themselves up in their first calls, which a CUDA graph cannot hold
 
 # cuDNN then copies a layer's weights in each call, which costs less than updating them one by one.
 warnings.filterwarnings("ignore", "RNN module weights are not part of single contiguous chunk")
+
+
+def _loss(data: Dataset, device: torch.device) -> Callable[..., Tensor]:
+    """The loss whose best prediction is the metric's."""
+    if data.kind != "classes":
+        if METRICS[data.metric].squared:
+            return nn.functional.mse_loss
+        return partial(nn.functional.smooth_l1_loss, beta=HUBER_WIDTHS[data.metric])
+    weights = class_weights(data.metric, data.targets[data.train], len(data.classes))
+    return partial(nn.functional.cross_entropy, weight=torch.tensor(weights, dtype=torch.float32).to(device))
 
 
 class Step:
@@ -26,7 +42,8 @@ class Step:
         targets, scaling = torch.tensor(task.data.targets), task.preprocessing
         scaled = ((targets - scaling.target_mean) / scaling.target_scale).float()
         self.targets = (targets.long() if self.classify else scaled[:, None]).to(sampler.device)
-        self.parameters: list[Tensor] = list(model.parameters())
+        self._loss = _loss(task.data, sampler.device)
+        self.parameters: list[Tensor] = [parameter for parameter in model.parameters() if parameter.requires_grad]
         # The parameters become views of one vector, so that clipping and Adam are one operation each.
         self.weights = nn.utils.parameters_to_vector(self.parameters).detach()
         nn.utils.vector_to_parameters(self.weights, self.parameters)
@@ -37,21 +54,22 @@ class Step:
 
     def __call__(self, requests: Tensor, learning_rate: Tensor) -> Tensor:
         """Train on `requests`, as Sampler.draw takes them; returns the loss."""
-        outputs, targets = self.model(self.sampler.draw(requests)), self.targets.index_select(0, requests[0])
-        if self.classify:
-            loss = nn.functional.cross_entropy(outputs, targets)
-        else:
-            loss = nn.functional.smooth_l1_loss(outputs, targets, beta=HUBER_WIDTH)
-        gradients = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
+        cuts = [] if self.sampler.static else self.sampler.chunks(requests[0].numpy(), CHUNK_ELEMENTS)
+        losses = []
+        for part in requests.tensor_split(cuts, dim=1) if cuts else [requests]:
+            outputs, targets = self.model(self.sampler.draw(part)), self.targets.index_select(0, part[0])
+            loss = self._loss(outputs, targets, reduction="sum") / requests.shape[1]
+            gradients = list(torch.autograd.grad(loss, self.parameters, materialize_grads=True))
+            (torch._foreach_add_ if losses else torch._foreach_copy_)(self._gradients, gradients)
+            losses.append(loss.detach())
         with torch.no_grad():
-            torch._foreach_copy_(self._gradients, list(gradients))
             norm = torch.linalg.vector_norm(self.gradient)
             adam(
                 [self.weights], [self.gradient], [self.mean], [self.square], [], [self.count],
                 fused=True, grad_scale=(norm / MAX_GRADIENT_NORM).clamp(min=1), lr=learning_rate,
                 beta1=0.9, beta2=0.99, eps=1e-8, weight_decay=0, amsgrad=False, maximize=False,
             )  # fmt: skip
-        return loss.detach()
+        return sum(losses[1:], losses[0])
 
 
 class GraphedStep:

@@ -9,13 +9,13 @@ from torch import Tensor
 
 from trainables import metrics
 from trainables.cost import cost_per_pass
-from trainables.data import Dataset
+from trainables.data import Dataset, truncation
 from trainables.evaluation import Evaluator
 from trainables.metrics import METRICS, Scores
-from trainables.models import MODELS, Shape
+from trainables.models import Shape
 from trainables.permutation import Sampler, fresh_keys
 from trainables.preprocessing import Prepared
-from trainables.results import Outcome, Recipe, truncation
+from trainables.results import Outcome, Recipe
 from trainables.step import GraphedStep, Step
 
 WARM_UP = 0.05  # the share of all steps in which the learning rate rises; it then falls to zero along a cosine
@@ -33,6 +33,19 @@ def monitoring(data: Dataset, mc_samples: int) -> tuple[np.ndarray, int]:
     return examples, min(mc_samples, max(1, len(data.train) // (2 * len(examples))))
 
 
+def shape_of(task: Prepared, k: int) -> Shape:
+    sets, train = task.data.sets, task.data.train
+    return Shape(
+        vocabularies=tuple(len(vocabulary) + 1 for vocabulary in task.preprocessing.vocabularies),
+        reals=sets.reals.shape[1],
+        outputs=len(task.data.classes) or 1,
+        typical_elements=float(sets.elements(k)[train].mean()),
+        typical_members=float(sets.counts[train].mean()),
+        largest_set=min(k, int(sets.sizes[sets.entries_of(train)].max(initial=0))),
+        most_members=int(sets.counts[train].max()),
+    )
+
+
 class Training:
     def __init__(self, task: Prepared, recipe: Recipe, device: torch.device = CPU, cuda_graph: bool = False) -> None:
         started = time.perf_counter()
@@ -42,16 +55,11 @@ class Training:
         self.batch_size = min(params.pop("batch_size"), len(data.train))
         self.steps = math.ceil(len(data.train) / self.batch_size)
         sampler = Sampler(data.sets, truncation(params.pop("truncate_k")), device)
-        shape = Shape(
-            vocabularies=tuple(len(vocabulary) + 1 for vocabulary in task.preprocessing.vocabularies),
-            reals=data.sets.reals.shape[1],
-            outputs=len(data.classes) or 1,
-            typical_elements=float(data.sets.elements(sampler.k)[data.train].mean()),
-        )
+        shape = shape_of(task, sampler.k)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(recipe.seed)
-            self.model = MODELS[recipe.model].build(shape, **params)
-        cost = self.mc_samples * cost_per_pass(self.model, shape, float(data.sets.counts[data.train].mean()))
+            self.model = recipe.model.build(shape, **params)
+        cost = self.mc_samples * cost_per_pass(self.model, shape, fused=device.type == "cpu")
         weights = sum(parameter.numel() for parameter in self.model.parameters())
         step = Step(self.model.to(device), sampler, task)
         self.step = GraphedStep(step) if cuda_graph and device.type == "cuda" else step
@@ -103,11 +111,12 @@ class Training:
         data, epoch = self.data, len(self.outcome.curve) + 1
         predictions = self._predict(self._monitored, self._monitor_samples, _MONITOR)
         targets = data.targets[self._monitored]
-        scores = metrics.scores(data.kind, predictions, targets)
+        scores = metrics.scores(data.kind, predictions, targets, data.metric)
         if data.kind == "classes":
             loss = -np.log(predictions[np.arange(len(targets)), targets.astype(int)].clip(min=1e-30)).mean()
         else:
-            loss = np.abs(predictions[:, 0] - targets).mean() / self.task.preprocessing.target_scale
+            errors = np.abs(predictions[:, 0] - targets) / self.task.preprocessing.target_scale
+            loss = (errors**2 if METRICS[data.metric].squared else errors).mean()
         standing = (METRICS[data.metric].sign * scores[data.metric], -loss)
         if standing > self._best:
             self._best, self._progressed, self.outcome.val_score = standing, epoch, scores[data.metric]
@@ -122,8 +131,8 @@ class Training:
         # A final run has its validation score from the epochs; scoring that split again would decide nothing.
         examples, stream = (data.test, _TEST) if test else (data.validation, _VALIDATION)
         self.predictions, targets = self._predict(examples, self.mc_samples, stream), data.targets[examples]
-        scores = metrics.scores(data.kind, self.predictions, targets)
-        error = metrics.standard_error(data.metric, metrics.answers(data.kind, self.predictions), targets)
+        scores = metrics.scores(data.kind, self.predictions, targets, data.metric)
+        error = metrics.standard_error(data.metric, data.kind, self.predictions, targets)
         sensitivity = self.evaluator.order_sensitivity(examples, self.mc_samples, self._rng(stream, 1))
         outcome.metrics |= scores | sensitivity | {"standard_error": error}
         if not test:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
 import ray
@@ -19,6 +20,7 @@ _LEAN = {
     **dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1"),
     # Tune's actors ask for an environment of their own, so they cannot use the workers that Ray starts ahead.
     **dict.fromkeys(["RAY_enable_worker_prestart", "RAY_prestart_worker_first_driver"], "0"),
+    "RAY_gcs_rpc_server_reconnect_timeout_s": "5",  # how long Ray's agents outlive a driver that was killed
 }
 
 
@@ -37,26 +39,28 @@ def capacity(resources: dict[str, float], gpus_per_trial: float) -> Capacity:
 
 
 @contextmanager
-def connected(address: str | None, gpus_per_trial: float) -> Iterator[Capacity]:
+def connected(address: str | None, gpus_per_trial: float, code: list[Path]) -> Iterator[Capacity]:
+    """`code` is users' own modules and packages, which Ray takes to the workers."""
+    options = {"runtime_env": {"py_modules": list(map(str, code))}} if code else {}
     with tempfile.TemporaryDirectory(prefix="study-") as home:
         try:
             if address:
-                _join(address)
+                _join(address, **options)
             else:
-                start_private(Path(home))
+                start_private(Path(home), **options)
             yield capacity(ray.cluster_resources(), gpus_per_trial)
         finally:
             ray.shutdown()
 
 
-def _join(address: str) -> None:
+def _join(address: str, **options: Any) -> None:
     try:
-        ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL)
+        ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL, **options)
     except (ConnectionError, ValueError) as error:
         raise InputError(f"--address {address}: {str(error).splitlines()[0]}") from error
 
 
-def start_private(home: Path) -> None:
+def start_private(home: Path, **options: Any) -> None:
     """Start Ray on this machine, so that it contacts no other. `home` is an empty folder that outlasts it."""
     # Even with statistics off, Ray asks cloud metadata addresses where it is, unless its home folder has this file.
     (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
@@ -66,4 +70,4 @@ def start_private(home: Path) -> None:
     cache = os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache"))
     user_packages = site.getuserbase()
     with patch.dict(os.environ, HOME=str(home), XDG_CACHE_HOME=cache, PYTHONUSERBASE=user_packages, **_LEAN):
-        ray.init("local", include_dashboard=False, log_to_driver=False, logging_level=logging.CRITICAL)
+        ray.init("local", include_dashboard=False, log_to_driver=False, logging_level=logging.CRITICAL, **options)

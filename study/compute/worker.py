@@ -8,8 +8,9 @@ import numpy as np
 import ray
 from ray import tune
 
+from trainables.data import truncation
 from trainables.preprocessing import Prepared
-from trainables.results import Outcome, Recipe, truncation
+from trainables.results import Outcome, Recipe
 
 if TYPE_CHECKING:
     from trainables.training import Training

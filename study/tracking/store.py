@@ -16,6 +16,7 @@ from study.plan import Pair
 from study.runs import Run
 from study.summary import Summary
 from study.tracking import ARTIFACTS, DATABASE, EXPERIMENT_ID
+from trainables.files import building
 
 KEY = "study.key"
 
@@ -37,7 +38,7 @@ class _Entry:
 class Store:
     def __init__(self, root: Path, facts: dict[str, dict[str, str]]) -> None:
         if not (root / DATABASE).exists():  # its tables take seconds to make, and not in one transaction
-            with folder.building(root / DATABASE) as partial:
+            with building(root / DATABASE) as partial:
                 tags = {"mlflow.experimentKind": "custom_model_development"}
                 name = f"Study {folder.manifest(root)['name']}"
                 MlflowClient(folder.sqlite_url(partial)).create_experiment(name, (root / ARTIFACTS).as_uri(), tags)

@@ -10,6 +10,7 @@ import time
 import urllib.request
 from collections import Counter
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import numpy as np
 import optuna
@@ -188,6 +189,14 @@ def test_a_pair_whose_trials_all_diverge_says_why_and_fails(home):
     assert result.returncode == 1 and "every trial failed or diverged" in result.stderr
     assert pd.read_csv(home / "out/trials.csv").state.tolist() == ["diverged"] * 2
     assert {run.info.status for run in mlflow_runs(home / "out")} == {"FAILED"}
+
+
+def test_a_users_own_model_and_task_run_from_another_folder(home):
+    result = launch(home, study=Path(__file__).parents[2] / "examples/own_code.yaml")
+    assert result.returncode == 0 and "Skipping unique_count/soft_maximum: it cannot tell" in result.stdout
+    summary = pd.read_csv(home / "out/summary.csv").set_index(["task", "model"])
+    assert len(summary) == 3 and summary.verdict["median", "soft_maximum"] == "learned"
+    assert 0.1 <= summary.sharpness["median", "soft_maximum"] <= 10
 
 
 def test_winners_on_real_data_beat_the_constant(home, study_data):

@@ -31,7 +31,7 @@ def read(tmp_path):
         (BASE.replace("examples", "exampls"), 'task union_sum: unknown option "exampls"; did you mean "examples"?'),
         (BASE.replace("m: 5", "m: 0"), "task union_sum: m must be between 1 and"),
         (BASE.replace("m: 5", "m: many"), "task union_sum: m: must be a valid integer"),
-        (BASE.replace("deepsets", "hats"), '"hats" is listed twice'),
+        (BASE.replace("deepsets", "hats"), 'two models are named "hats"'),
         (BASE + "trials: 0", "trials: must be greater than or equal to 1, not 0"),
         (BASE + "trials: 3\ntrials: 4", 'line 4: cannot be read as YAML: found duplicate key "trials"'),
         (BASE + "space: {hidden: [8]}", 'space: unknown hyperparameter "hidden"; did you mean "hidden_size"?'),
@@ -96,9 +96,43 @@ def test_choices_that_cannot_change_the_output_are_not_searched(read):
 
 @pytest.mark.parametrize("source", [*PRESETS, *map(str, sorted(Path(__file__).parents[2].glob("examples/*.yaml")))])
 def test_presets_and_examples_are_valid(source, request):
-    if source not in PRESETS:
+    if source not in PRESETS and "own_code" not in source:
         request.getfixturevalue("study_data")
     assert len(plan.make(spec.read(source)).spaces) >= 3
+
+
+OWN = """
+import torch
+class Net(torch.nn.Module):
+    def __init__(self, shape, hidden_size, depth, cost=1): ...
+    @staticmethod
+    def refuses(sets):
+        return "too nested" if sets.max_members > 1 else None
+"""
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        ("{model: nowhere:Net}", "cannot import it: ModuleNotFoundError"),
+        ("{model: mine:torch}", "must be a subclass of torch.nn.Module"),
+        ("{model: mine:Net}", 'space needs "depth"'),
+        ("{model: mine:Net, space: {dept: [1]}}", 'did you mean "depth"'),
+        ("{model: mine:Net, space: {depth: 1, cost: 2}}", '"cost" is the name of a result'),
+        ("{model: hats, space: {cell: rnn}}", "cell: must be 'lstm' or 'gru'"),
+    ],
+)
+def test_a_mistake_in_a_models_entry_is_named(read, tmp_path, model, message):
+    (tmp_path / "mine.py").write_text(OWN)
+    with pytest.raises(InputError, match=re.escape(message)):
+        read(BASE.replace("hats", model))
+
+
+def test_an_impossible_pair_is_skipped_with_its_reason(read, tmp_path):
+    (tmp_path / "mine.py").write_text(OWN)
+    made = plan.make(read("models: [{model: mine:Net, space: {depth: [1, 2]}}]\ntasks: [union_sum, max]"))
+    assert made.skipped == {Pair("union_sum", "Net"): "too nested"}
+    assert made.spaces[Pair("max", "Net")]["depth"] == [1, 2]
 
 
 def claim(root, wanted):
@@ -136,7 +170,7 @@ def test_a_data_file_may_move_but_not_change(read, tmp_path):
 
 def test_a_folder_keeps_its_spaces_when_the_defaults_change(read, tmp_path, monkeypatch):
     before = claim(tmp_path / "out", read(BASE)).spaces[Pair("union_sum", "hats")]
-    monkeypatch.setitem(plan.SPACES, "hats", before | {"hidden_size": [3]})
+    monkeypatch.setitem(spec.SPACES, "hats", before | {"hidden_size": [3]})
     assert claim(tmp_path / "out", read(BASE + "trials: 50")).spaces[Pair("union_sum", "hats")] == before
 
 

@@ -3,11 +3,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.stats import pearsonr
-from sklearn.metrics import accuracy_score, mean_absolute_error, mean_squared_error
+from sklearn.metrics import (
+    accuracy_score,
+    balanced_accuracy_score,
+    mean_absolute_error,
+    mean_squared_error,
+    roc_auc_score,
+)
 
 from tests.helpers import dataset
 from trainables.baselines import baselines
-from trainables.metrics import scores, target_variance
+from trainables.metrics import METRICS, score, scores, standard_error, target_variance
 from trainables.preprocessing import UNSEEN, prepare
 
 
@@ -25,9 +31,32 @@ def test_integer_predictions_are_rounded_and_then_scored():
     assert scores("integer", predictions[:, None], targets) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("classes", [2, 4])
+def test_scores_of_classes_are_scikit_learns_ties_and_all(classes):
+    rng = np.random.default_rng(0)
+    targets, counts = rng.integers(classes, size=200) * (rng.random(200) < 0.7), rng.integers(1, 4, (200, classes))
+    counts[np.arange(200), targets] += 1
+    shares = counts / counts.sum(1, keepdims=True)
+    got = scores("classes", shares, targets.astype(float))
+    assert got["balanced_accuracy"] == pytest.approx(balanced_accuracy_score(targets, shares.argmax(1)))
+    assert got["auroc"] == pytest.approx(roc_auc_score(np.eye(classes)[targets], shares))
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_a_standard_error_is_the_spread_over_fresh_samples(metric):
+    rng, kind, found = np.random.default_rng(0), METRICS[metric].kinds[0], []
+    for _ in range(400):
+        targets = (rng.random(300) < 0.3) * 1.0
+        second = 1 / (1 + np.exp(1 - 2 * targets + rng.normal(size=300)))
+        given = (metric, kind, np.column_stack([1 - second, second])[:, -1 - (kind == "classes") :], targets)
+        found.append((score(*given), standard_error(*given)))
+    values, errors = np.transpose(found)
+    assert errors.mean() == pytest.approx(values.std(), rel=0.12)
+
+
 def test_a_metric_without_meaning_is_left_out():
     targets = np.array([0.0, 1, 2])
-    assert scores("classes", np.eye(3), targets) == {"accuracy": 1}
+    assert scores("classes", np.eye(3), targets) == {"accuracy": 1, "balanced_accuracy": 1, "auroc": 1}
     assert scores("real", np.ones((3, 1)), targets).keys() == {"mae", "mse"}
 
 

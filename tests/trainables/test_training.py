@@ -1,4 +1,7 @@
+import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,7 +13,7 @@ from trainables.models import MODELS
 from trainables.permutation import Sampler, fresh_keys
 from trainables.preprocessing import prepare
 from trainables.runtime import choose_device
-from trainables.step import HUBER_WIDTH, MAX_GRADIENT_NORM, Step
+from trainables.step import HUBER_WIDTHS, MAX_GRADIENT_NORM, Step
 from trainables.training import Training
 
 
@@ -81,11 +84,30 @@ def test_a_step_is_torchs_adam_on_the_clipped_gradient():
         step(requests(seed), torch.tensor(0.01))
         optimizer.zero_grad()
         outputs = model(step.sampler.draw(requests(seed)))
-        torch.nn.functional.smooth_l1_loss(outputs, step.targets[:16], beta=HUBER_WIDTH).backward()
+        torch.nn.functional.smooth_l1_loss(outputs, step.targets[:16], beta=HUBER_WIDTHS["mae"]).backward()
         norms.append(torch.nn.utils.clip_grad_norm_(model.parameters(), MAX_GRADIENT_NORM))
         optimizer.step()
     assert max(norms) > 2 * MAX_GRADIENT_NORM
     torch.testing.assert_close(step.model.state_dict(), model.state_dict(), atol=1e-5, rtol=1e-4)
+
+
+def test_a_batch_that_is_taken_in_parts_gives_the_same_step():
+    whole, parts = step_of("hats"), step_of("hats")
+    parts.sampler.chunks = lambda examples, elements: [1, 9]
+    torch.testing.assert_close(*(step(requests(0), torch.tensor(0.01)) for step in (whole, parts)))
+    torch.testing.assert_close(whole.gradient, parts.gradient)
+
+
+def test_the_path_of_a_gpu_needs_torch_and_numpy_alone():
+    script = """
+import sys
+sys.modules.update(dict.fromkeys(["numba", "llvmlite", "pandas", "scipy", "sklearn", "filelock", "tqdm"]))
+import benchmarks.gpu, tests.gpu.test_cuda
+from tests.helpers import *
+for name in MODELS:
+    assert Training(prepare(dataset()), recipe(name), torch.device("meta")).outcome.metrics["cost"] > 0
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=Path(__file__).parents[2])
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from trainables.batch import Coded, Segments, dense
+from trainables.kernels import tuples
 
 
 def recur(cell: str, directions: Sequence[nn.Module], x: Tensor | Coded, segments: Segments, last: bool) -> Tensor:
@@ -38,3 +39,35 @@ def recur(cell: str, directions: Sequence[nn.Module], x: Tensor | Coded, segment
 def attend(x: Tensor, segments: Segments, weight: Tensor, bias: Tensor, context: Tensor) -> Tensor:
     """Pool each group's rows by the softmax of tanh(weight x + bias) . context."""
     return segments.softmax_sum(x, torch.tanh(nn.functional.linear(x, weight, bias)) @ context)
+
+
+def statistics(x: Tensor | Coded, segments: Segments) -> Tensor:
+    """[groups, 4 * width]: the sums, the sums of squared deviations from the mean, the maxima and the minima.
+
+    All are zero for an empty group.
+    """
+    x = dense(x)
+    total, ids = segments.sum(x), segments.ids(len(x))[:, None].expand_as(x)
+    deviations = x - segments.spread(total / segments.sizes.clamp(min=1)[:, None], len(x))
+    # Starting from NaN: torch would share an extreme's gradient with a starting value that equals it.
+    blank, empty = x.new_full((len(segments) + 1, x.shape[1]), torch.nan), segments.sizes[:, None] == 0
+    extremes = (blank.scatter_reduce(0, ids, x, way, include_self=False)[:-1] for way in ("amax", "amin"))
+    return torch.cat([total, segments.sum(deviations.square()), *(e.masked_fill(empty, 0) for e in extremes)], 1)
+
+
+def order_within(x: Tensor, segments: Segments) -> Tensor:
+    """For each column, the row numbers that sort each group by it."""
+    order = x.argsort(dim=0, stable=True)
+    return order.gather(0, segments.ids(len(x))[order].argsort(dim=0, stable=True))
+
+
+def tuple_means(x: Tensor, segments: Segments, arity: int) -> Tensor:
+    """The mean of relu(x[i, 0] + x[j, 1] + ...) over a group's tuples (i, j, ...); x is [rows, arity * width]."""
+    rows, parts = len(x), x.chunk(arity, 1)
+    first, size = (segments.spread(values, rows)[:, None] for values in (segments.offsets[:-1], segments.sizes))
+    count = tuples.shifts(size, arity).clamp(max=tuples.MOST_SHIFTS)
+    shift = torch.arange(min(tuples.shifts(segments.longest, arity), tuples.MOST_SHIFTS), device=x.device)
+    place, total = torch.arange(rows, device=x.device)[:, None] - first, parts[0][:, None]
+    for i, offset in enumerate(tuples.offsets_of_shift(shift, (size - 1).clamp(min=1))[: arity - 1], 1):
+        total = total + parts[i][first + (place + offset) % size.clamp(min=1)] * (size > i)[..., None]
+    return segments.sum((total.relu() * (shift < count)[..., None]).sum(1) / (count * size).clamp(min=1))

@@ -90,6 +90,16 @@ def clamp(_: Any, value: Any, low: Any, high: Any) -> Any:
 
 
 @intrinsic
+def positive(_: Any, value: Any) -> Any:
+    """One in the lanes above zero, and zero in the others."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        return builder.uitofp(builder.fcmp_ordered(">", values[0], ir.Constant(FLOATS, None)), FLOATS)
+
+    return vector(vector), emit
+
+
+@intrinsic
 def at(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     """A pointer to matrix[row, column]."""
     if matrix.dtype != types.float32 or matrix.ndim != 2 or matrix.layout != "C":

@@ -1,8 +1,8 @@
 from torch import Tensor, nn
 
-from trainables.batch import Batch, dense, rowwise
+from trainables.batch import Batch, rowwise
 from trainables.models import Shape
-from trainables.models.layers import Elements, perceptron
+from trainables.models.layers import Elements, kernels, perceptron
 
 
 class DeepSets(nn.Module):
@@ -20,4 +20,5 @@ class DeepSets(nn.Module):
         self.scale = 1 / max(shape.typical_elements, 1)
 
     def forward(self, batch: Batch) -> Tensor:
-        return self.rho(batch.flat.sum(dense(rowwise(self.phi, self.elements(batch)))) * self.scale)
+        features = rowwise(self.phi, self.elements(batch))
+        return self.rho(kernels(features).statistics(features, batch.flat).chunk(4, 1)[0] * self.scale)

@@ -11,11 +11,11 @@ class HLSTM(nn.Module):
     Shapes: [elements, width] to [member sets, 2 hidden] to [examples, 2 hidden] to [examples, outputs].
     """
 
-    def __init__(self, shape: Shape, hidden_size: int) -> None:
+    def __init__(self, shape: Shape, hidden_size: int, cell: str = "lstm") -> None:
         super().__init__()
         self.elements = Elements(shape, hidden_size)
-        self.lower = Recurrent(self.elements.width, hidden_size, bidirectional=True, last=True)
-        self.upper = Recurrent(self.lower.width, hidden_size, bidirectional=True, last=True)
+        self.lower = Recurrent(self.elements.width, hidden_size, bidirectional=True, last=True, cell=cell)
+        self.upper = Recurrent(self.lower.width, hidden_size, bidirectional=True, last=True, cell=cell)
         self.head = nn.Linear(self.upper.width, shape.outputs)
 
     def forward(self, batch: Batch) -> Tensor:

@@ -13,12 +13,12 @@ class HATS(nn.Module):
     Shapes: [elements, 2 hidden] to [member sets, 2 hidden] to [examples, 2 hidden] to [examples, outputs].
     """
 
-    def __init__(self, shape: Shape, hidden_size: int) -> None:
+    def __init__(self, shape: Shape, hidden_size: int, cell: str = "lstm") -> None:
         super().__init__()
         self.elements = Elements(shape, hidden_size)
-        self.lower = Recurrent(self.elements.width, hidden_size, bidirectional=True, last=False)
+        self.lower = Recurrent(self.elements.width, hidden_size, bidirectional=True, last=False, cell=cell)
         self.lower_pool = AttentionPool(self.lower.width)
-        self.upper = Recurrent(self.lower.width, hidden_size, bidirectional=True, last=False)
+        self.upper = Recurrent(self.lower.width, hidden_size, bidirectional=True, last=False, cell=cell)
         self.upper_pool = AttentionPool(self.upper.width)
         self.head = nn.Linear(self.upper.width, shape.outputs)
 

@@ -12,11 +12,11 @@ class JLSTM(nn.Module):
     Its last state goes through a perceptron. Shapes: [elements + member sets, width] to [examples, hidden].
     """
 
-    def __init__(self, shape: Shape, hidden_size: int) -> None:
+    def __init__(self, shape: Shape, hidden_size: int, cell: str = "lstm") -> None:
         super().__init__()
         self.elements = Elements(shape, hidden_size)
         self.separator = nn.Parameter(torch.randn(self.elements.width))
-        self.lstm = Recurrent(self.elements.width, hidden_size, bidirectional=False, last=True)
+        self.lstm = Recurrent(self.elements.width, hidden_size, bidirectional=False, last=True, cell=cell)
         self.head = perceptron(hidden_size, hidden_size, shape.outputs)
 
     def forward(self, batch: Batch) -> Tensor:

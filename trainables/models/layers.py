@@ -15,7 +15,8 @@ WIDEST_EMBEDDING = 32
 REPEATS = 4  # how often the mean token must occur in a batch for coded rows to pay
 
 
-def _kernels(x: Tensor | Coded) -> ModuleType:
+def kernels(x: Tensor | Coded) -> ModuleType:
+    """The fused kernels where they apply, and their plain versions elsewhere."""
     values = x.table if isinstance(x, Coded) else x
     if not values.is_cpu or values.dtype != torch.float32:
         return plain
@@ -37,7 +38,8 @@ class Elements(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor | Coded:
         coded = [Coded(table, batch.tokens[:, i]) for i, table in enumerate(self.tables)]
-        if len(coded) == 1 and not batch.reals.shape[1] and len(coded[0]) >= REPEATS * len(coded[0].table):
+        alone = len(coded) == 1 and not batch.reals.shape[1]
+        if alone and len(batch) > 1 and len(coded[0]) >= REPEATS * len(coded[0].table):  # one example counts its cost
             return coded[0]
         columns = list(map(dense, coded))
         if batch.reals.shape[1]:
@@ -55,7 +57,7 @@ class Recurrent(nn.Module):
         self.width = hidden_size * len(self.directions)
 
     def forward(self, x: Tensor | Coded, segments: Segments) -> Tensor:
-        return _kernels(x).recur(self.cell, self.directions, x, segments, self.last)
+        return kernels(x).recur(self.cell, self.directions, x, segments, self.last)
 
 
 class AttentionPool(nn.Module):
@@ -69,8 +71,21 @@ class AttentionPool(nn.Module):
         self.context = nn.Parameter(torch.empty(width).uniform_(-bound, bound))
 
     def forward(self, x: Tensor, segments: Segments) -> Tensor:
-        return _kernels(x).attend(x, segments, self.weight, self.bias, self.context)
+        return kernels(x).attend(x, segments, self.weight, self.bias, self.context)
+
+
+def from_unit_range(activations: Tensor) -> Tensor:
+    """Logistic outputs in standard deviations of the target: the inverse of Heidl et al.'s equation 3."""
+    return 6 * (activations - 0.5)
+
+
+def logistic_head(width: int, outputs: int, bound: float) -> nn.Linear:
+    """An output layer whose weights start uniform within `bound`."""
+    head = nn.Linear(width, outputs)
+    for parameter in head.parameters():
+        nn.init.uniform_(parameter, -bound, bound)
+    return head
 
 
 def perceptron(width: int, hidden_size: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(nn.Linear(width, hidden_size), nn.ReLU(), nn.Linear(hidden_size, outputs))
+    return nn.Sequential(nn.Linear(width, hidden_size), nn.ReLU(inplace=True), nn.Linear(hidden_size, outputs))

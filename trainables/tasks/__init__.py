@@ -5,8 +5,9 @@ from typing import Protocol
 import numpy as np
 
 from trainables.data import Dataset
-from trainables.tasks import arithmetic
+from trainables.tasks import aggregation, arithmetic, clouds
 from trainables.tasks.adamic_adar import AdamicAdar
+from trainables.tasks.hyperlink import Hyperlink
 from trainables.tasks.table import Table
 
 
@@ -20,6 +21,17 @@ TASKS: dict[str, type[Task]] = {
     "union_sum": arithmetic.UnionSum,
     "unique_count": arithmetic.UniqueCount,
     "unique_sum": arithmetic.UnionSum,  # the paper has one function under two names
+    "max": aggregation.Max,
+    "max_abs": aggregation.MaxAbs,
+    "norm": aggregation.Norm,
+    "mean_norm": aggregation.MeanNorm,
+    "sum_max2": aggregation.SumMax2,
+    "sum_max2_abs": aggregation.SumMax2Abs,
+    "sum": aggregation.Sum,
+    "min_dist": aggregation.MinDist,
     "adamic_adar": AdamicAdar,
+    "hyperlink": Hyperlink,
+    "cloud_anomaly": clouds.CloudAnomaly,
+    "cloud_label_count": clouds.CloudLabelCount,
     "table": Table,
 }

@@ -33,13 +33,7 @@ class Arithmetic(ABC):
         digits = rng.integers(len(DIGITS), size=(count, MEMBERS, self.m))
         holds = np.zeros((count, MEMBERS, len(DIGITS)), bool)
         np.put_along_axis(holds, digits, True, axis=2)
-        sets = Sets(
-            tokens=digits.reshape(-1, 1),
-            reals=np.empty((digits.size, 0)),
-            member_offsets=np.arange(count * MEMBERS + 1) * self.m,
-            members=np.arange(count * MEMBERS),
-            example_offsets=np.arange(count + 1) * MEMBERS,
-        )
+        sets = Sets.of(np.full(count * MEMBERS, self.m), np.full(count, MEMBERS), tokens=digits.reshape(-1, 1))
         train, validation, test = thirds(self.examples)
         targets = self.label(holds).astype(np.float64)
         return Dataset(

@@ -9,9 +9,10 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
-from search_spaces import SPACES
+from search_spaces import COMMON, SPACES
 from tests.helpers import CPU, dataset, recipe, sets_of, trained
 from trainables.baselines import baselines
 from trainables.batch import Batch
@@ -22,7 +23,9 @@ from trainables.models import MODELS, Shape
 from trainables.permutation import Sampler, fresh_keys
 from trainables.preprocessing import Prepared, Preprocessing
 
-SHAPE = Shape(vocabularies=(5,), reals=2, outputs=1, typical_elements=4)
+SHAPE = Shape(
+    vocabularies=(5,), reals=2, outputs=1, typical_elements=4, typical_members=2, largest_set=5, most_members=4
+)
 POOL = sets_of([[30]])
 EXAMPLES = st.lists(st.lists(st.lists(st.integers(0, 29), max_size=5), max_size=4), min_size=1, max_size=5)
 every_model = pytest.mark.parametrize("name", MODELS)
@@ -71,6 +74,38 @@ def test_outputs_and_gradients_do_not_depend_on_padding(name, dtype, k):
         outputs = model(replace(batch, reals=batch.reals.to(dtype)))
         results.append([outputs, *torch.autograd.grad(outputs.sum(), list(model.parameters()))])
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
+
+
+@every_model
+def test_a_batch_of_few_distinct_tokens_gives_what_its_examples_give_alone(name):
+    model, sets = build(name, replace(SHAPE, reals=0)), replace(POOL, reals=POOL.reals[:, :0])
+    examples = [[list(range(12)), [], [12, 13]], [list(range(14, 30))]]
+    alone, together = torch.cat([model(batch_of([e], sets)) for e in examples]), model(batch_of(examples, sets))
+    results = ([out, *torch.autograd.grad(out.sum(), list(model.parameters()))] for out in (together, alone))
+    for ours, expected in zip(*results, strict=True):
+        assert (ours - expected).abs().max() <= 1e-4 * expected.abs().max() + 1e-6
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "choice"),
+    [(n, key, c) for n, space in SPACES.items() for key in space if key not in COMMON for c in space[key]],
+)
+def test_every_choice_of_a_model_is_as_invariant_as_it_claims(name, key, choice):
+    sets, keys = sets_of([[3, 9, 1], [5, 2]]), fresh_keys(np.random.default_rng(0), 10, 2)
+    passes = evaluator(MODELS[name].build(SHAPE, hidden_size=7, **{key: choice}), sets).passes(np.arange(2), keys)
+    assert (np.ptp(passes, axis=0).max() > 1e-6) == MODELS[name].is_random(
+        sets, {"truncate_k": "all", "arity": 2, key: choice}
+    )
+
+
+@every_model
+def test_one_large_set_does_not_pad_the_others(name):
+    sets, model = sets_of([[20_000], *[[2]] * 500]), build(name, replace(SHAPE, largest_set=20_000))
+    batch = Sampler(sets, None, CPU).draw(torch.arange(501).repeat(3, 1))
+    kept = []
+    with torch.autograd.graph.saved_tensors_hooks(lambda tensor: kept.append(tensor.numel()) or tensor, lambda x: x):
+        model(batch).sum().backward()
+    assert max(kept) < 21_000 * 50
 
 
 @every_model
@@ -138,18 +173,23 @@ def test_the_monte_carlo_mean_converges_to_equation_2(name, k):
 
 @every_model
 def test_cost_is_what_torch_counts(name):
-    model = build(name, replace(SHAPE, typical_elements=12))
-    cost, batch = cost_per_pass(model, replace(SHAPE, typical_elements=12), 3), batch_of([[range(4)] * 3])
-    with FlopCounterMode(display=False) as counter, torch.no_grad():
+    shape = replace(SHAPE, typical_elements=12, typical_members=3)
+    model = build(name, shape)
+    cost, batch = cost_per_pass(model, shape), batch_of([[range(4)] * 3])
+    with FlopCounterMode(display=False) as counter, sdpa_kernel(SDPBackend.MATH), torch.no_grad():
         model.double()(replace(batch, reals=batch.reals.double()))
-    assert cost == counter.get_total_flops() / 2
+    tuples = 7 * (3 * 4 * 3 + 3 * 2) * (name == "janossy")  # a sum for each pair and unit, which is no product
+    assert cost == counter.get_total_flops() / 2 + tuples
 
 
 @every_model
 @pytest.mark.parametrize("kind", ["real", "classes"])
 def test_a_model_learns_an_easy_task(name, kind):
     data = dataset(kind, examples=900)
-    scores, constant = trained(data, recipe(name, epochs=8), test=True).outcome.metrics, baselines(data)
+    scores, constant = (
+        trained(data, recipe(name, epochs=30 if name == "elman" else 8), test=True).outcome.metrics,
+        baselines(data),
+    )
     if kind == "real":
         assert scores["mae"] < 0.5 * constant["constant_baseline"]
     else:

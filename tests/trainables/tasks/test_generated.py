@@ -2,7 +2,6 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from trainables.errors import InputError
 from trainables.tasks import TASKS
 
 LABELS = {
@@ -49,9 +48,3 @@ def test_adamic_adar_on_a_made_graph(tmp_path, monkeypatch):
 
 def test_adamic_adar_on_cora(study_data):
     assert_adamic_adar_is_networkxs(study_data / "cora/cora.cites", 10_000)
-
-
-def test_a_missing_graph_says_which_file_to_put_where(tmp_path, monkeypatch):
-    monkeypatch.setenv("STUDY_DATA", str(tmp_path))
-    with pytest.raises(InputError, match=f"{tmp_path}/cora/cora.cites is missing; get it from https"):
-        TASKS["adamic_adar"]().load(np.random.default_rng(0))

@@ -1,0 +1,30 @@
+"""Every model trains on every task."""
+
+import networkx as nx
+import numpy as np
+import pytest
+
+from tests.helpers import recipe, trained
+from tests.trainables.tasks.test_clouds import write_npz
+from trainables.models import MODELS
+from trainables.tasks import TASKS
+from trainables.tasks.checks import check
+
+
+@pytest.mark.parametrize("name", TASKS)
+def test_every_model_trains_on_a_task(name, tmp_path, monkeypatch):
+    (tmp_path / "cora").mkdir()
+    nx.write_edgelist(nx.gnm_random_graph(60, 250, seed=0), tmp_path / "cora/cora.cites", data=False)
+    monkeypatch.setenv("STUDY_DATA", str(tmp_path))
+    options = {"examples": 30}
+    if name.startswith("cloud"):
+        options["path"] = write_npz(tmp_path / "shapes.npz")
+    if name == "table":
+        (tmp_path / "t.csv").write_text("e,x,y\n" + "".join(f"{i % 40},{i / 7},{i % 2}\n" for i in range(120)))
+        options = {"path": tmp_path / "t.csv", "example": "e", "target": "y"}
+    data = TASKS[name](**options).load(np.random.default_rng(0))
+    check(data)
+    for model in MODELS:
+        outcome = trained(data, recipe(model, epochs=15, learning_rate=0.01), test=True).outcome
+        assert outcome.state == "complete" and np.isfinite(outcome.metrics[data.metric]), model
+        assert min(epoch["train_loss"] for epoch in outcome.curve[1:]) < outcome.curve[0]["train_loss"], model

@@ -1,0 +1,52 @@
+"""Refusing a Dataset from a user's own task if it would give wrong results, or read outside an array."""
+
+import numpy as np
+
+from trainables.data import Dataset
+from trainables.errors import InputError
+from trainables.metrics import METRICS
+
+
+def check(data: Dataset) -> None:
+    if not isinstance(data, Dataset):
+        raise InputError(f"load must return a Dataset, not {type(data).__name__}")
+    sets, splits = data.sets, (data.train, data.validation, data.test)
+    elements, used = len(sets.reals if sets.rows is None else sets.rows), np.concatenate(splits)
+    rules = {
+        "tokens and reals must be matrices with as many rows": lambda: (
+            sets.tokens.ndim == sets.reals.ndim == 2 and len(sets.tokens) == len(sets.reals)
+        ),
+        "the sizes of the member sets must add up to the elements": lambda: _divides(sets.member_offsets, elements),
+        "the examples' counts must add up to the member sets": lambda: _divides(
+            sets.example_offsets, len(sets.members)
+        ),
+        "members must be numbers of member sets": lambda: _indexes(sets.members, len(sets.member_offsets) - 1),
+        "rows must be numbers of rows": lambda: sets.rows is None or _indexes(sets.rows, len(sets.reals)),
+        "each example needs one finite target": lambda: (
+            data.targets.shape == sets.counts.shape and np.isfinite(data.targets).all()
+        ),
+        "reals must be finite": lambda: np.isfinite(sets.reals).all(),
+        "the splits must be numbers of examples, and none empty": lambda: (
+            all(map(len, splits)) and _indexes(used, len(data.targets))
+        ),
+        "no example may be in two splits": lambda: len(np.unique(used)) == len(used),
+        "targets must number the classes, if and only if kind is classes": lambda: (
+            np.isin(data.targets, range(len(data.classes))).all() if data.kind == "classes" else not data.classes
+        ),
+        f"kind and metric must fit each other; metrics are {', '.join(METRICS)}": lambda: (
+            data.metric in METRICS and data.kind in METRICS[data.metric].kinds
+        ),
+    }
+    for rule, holds in rules.items():
+        if not holds():
+            raise InputError(rule)
+
+
+def _divides(offsets: np.ndarray, total: int) -> bool:
+    return bool(
+        offsets.dtype == np.int64 and offsets[0] == 0 and offsets[-1] == total and (np.diff(offsets) >= 0).all()
+    )
+
+
+def _indexes(values: np.ndarray, count: int) -> bool:
+    return bool(values.dtype == np.int64 and ((values >= 0) & (values < count)).all())
