@@ -67,8 +67,8 @@ class Sets:
     ) -> "Sets":
         """From elements in order, the size of each member set, and each example's number of member sets."""
         none = np.empty((len(reals if tokens is None else tokens), 0), np.int64)  # type: ignore[arg-type]
-        values = (none if array is None else array for array in (tokens, reals))
-        return cls(*values, offsets_of(sizes), np.arange(len(sizes)), offsets_of(counts), **options)  # type: ignore[call-arg]
+        tokens, reals = none if tokens is None else tokens, none if reals is None else reals
+        return cls(tokens, reals, offsets_of(sizes), np.arange(len(sizes)), offsets_of(counts), **options)
 
     def entries_of(self, examples: np.ndarray) -> np.ndarray:
         """A mask of the entries of `members` that belong to `examples`."""
@@ -97,9 +97,10 @@ class Dataset:
         """A digest of every value, target and split."""
         sets = self.sets
         digest = hashlib.sha256(repr((self.kind, self.metric, self.classes, self.origin, sets.ordered)).encode())
-        values = (sets.tokens, sets.reals[:0] if self.origin else sets.reals, [] if sets.rows is None else sets.rows)
+        rows = np.empty(0) if sets.rows is None else sets.rows
+        values = (sets.tokens, sets.reals[:0] if self.origin else sets.reals, rows)
         structure = (sets.member_offsets, sets.members, sets.example_offsets)
-        for array in map(np.asarray, (*values, *structure, self.targets, self.train, self.validation, self.test)):
+        for array in (*values, *structure, self.targets, self.train, self.validation, self.test):
             digest.update(repr(array.shape).encode())
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()[:16]

@@ -55,7 +55,7 @@ class Step:
     def __call__(self, requests: Tensor, learning_rate: Tensor) -> Tensor:
         """Train on `requests`, as Sampler.draw takes them; returns the loss."""
         cuts = [] if self.sampler.static else self.sampler.chunks(requests[0].numpy(), CHUNK_ELEMENTS)
-        losses = []
+        losses: list[Tensor] = []
         for part in requests.tensor_split(cuts, dim=1) if cuts else [requests]:
             outputs, targets = self.model(self.sampler.draw(part)), self.targets.index_select(0, part[0])
             loss = self._loss(outputs, targets, reduction="sum") / requests.shape[1]

@@ -16,7 +16,7 @@ def test_every_model_trains_on_a_task(name, tmp_path, monkeypatch):
     (tmp_path / "cora").mkdir()
     nx.write_edgelist(nx.gnm_random_graph(60, 250, seed=0), tmp_path / "cora/cora.cites", data=False)
     monkeypatch.setenv("STUDY_DATA", str(tmp_path))
-    options = {"examples": 30}
+    options = {"examples": 32}
     if name.startswith("cloud"):
         options["path"] = write_npz(tmp_path / "shapes.npz")
     if name == "table":

@@ -42,14 +42,14 @@ def _forward(x: Array, offsets: Array, parameters: Arrays, pooled: Array, keep: 
                 score = score + hidden * load(at(weights, width + 1, 0), j)
             alpha[first + r] = total(score)
         while group < len(pooled) and offsets[group + 1] <= first + count:  # while their rows are in cache
-            top, weight = np.float32(-np.inf), 0.0
+            top, mass = np.float32(-np.inf), 0.0
             for row in range(offsets[group], offsets[group + 1]):
                 top = max(top, alpha[row])
             for row in range(offsets[group], offsets[group + 1]):
                 alpha[row] = math.exp(alpha[row] - top)
-                weight += alpha[row]
+                mass += alpha[row]
             for row in range(offsets[group], offsets[group + 1]):
-                alpha[row] /= weight
+                alpha[row] /= mass
                 add_scaled(at(pooled, group, 0), alpha[row], at(x, row, 0), width)
             group += 1
     hold(weights)

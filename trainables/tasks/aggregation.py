@@ -43,7 +43,7 @@ class Aggregation(ABC):
         sizes, bins = SIZES[cell % len(SIZES)], cell // len(SIZES)
 
         values, targets = np.zeros((count, SIZES[-1])), np.zeros(count)
-        for size in SIZES:
+        for size in SIZES.tolist():
             waiting = [np.flatnonzero((sizes == size) & (bins == i)) for i in range(len(edges) - 1)]
             while any(map(len, waiting)):
                 x, y = self._draw(size, rng)
@@ -67,7 +67,7 @@ class Aggregation(ABC):
         """The bounds of the bins of targets."""
         if not self.equalized:
             return np.array([-np.inf, np.inf])
-        pilot = np.stack([self._draw(size, rng)[1] for size in SIZES])
+        pilot = np.stack([self._draw(size, rng)[1] for size in SIZES.tolist()])
         low, high = np.quantile(pilot, [0.2, 0.8])
         if self.equalized != "strict":
             return np.array([low, high])

@@ -31,7 +31,7 @@ def embed(adjacency: "csr_array", width: int, seed: int) -> np.ndarray:
         def forward(_: object, x: Tensor) -> Tensor:
             return nn.functional.embedding_bag(ends[1], x.detach().contiguous(), starts, mode="sum")
 
-        backward = forward
+        backward = forward  # type: ignore[assignment]
 
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)

@@ -35,7 +35,8 @@ def build(name, shape=SHAPE):
     torch.manual_seed(0)
     model = MODELS[name].build(shape, hidden_size=7)
     for parameter in model.parameters():
-        parameter.data.normal_(std=0.7)  # far from the start, where every model is nearly constant
+        # Far from the start, where every model is nearly constant, but not so far that a deep one explodes.
+        parameter.data.normal_(std=min(0.7, 1.3 * parameter.shape[-1] ** -0.5))
     return model
 
 
