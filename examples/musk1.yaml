@@ -1,11 +1,17 @@
 # MUSK1 (Dietterich, Lathrop and Lozano-Perez 1997; CC BY 4.0): is a molecule, a bag of conformations, a musk?
 # The file has no header, so its columns go by number.
-models: [deepsets, mi_cnn, j_lstm, h_lstm, hats]
+models: [deepsets, mi_cnn, symmetric]
 tasks:
   - task: table
     name: musk1
     path: ${STUDY_DATA}/musk/clean1.data
     header: false
     example: 1
-    ignore: [2]
     target: 169
+    folds: 10
+trials: 6
+epochs: 50
+space:
+  hidden_size: {low: 32, high: 128, log: true}
+  truncate_k: [all]
+  learning_rate: {low: 0.001, high: 0.01, log: true}

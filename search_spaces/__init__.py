@@ -25,7 +25,7 @@ COMMON: Space = {
     "truncate_k": [4, 16, 64, 256, "all"],
     "mc_samples": [1, 5, 20],
     "learning_rate": Range(1e-3, 5e-2, log=True),
-    "batch_size": [32, 128],
+    "batch_size": [16, 32, 128],
 }
 _GATED: Space = {**COMMON, "cell": ["lstm", "gru"]}
 _EARLY: Space = {**COMMON, "hidden_size": Range(4, 32, log=True)}  # their initial weights suit small networks only
@@ -52,13 +52,15 @@ SPACES: dict[str, Space] = {
 
 # Of the default choices of truncate_k, only those that leave the mean example at most so many elements are searched.
 AFFORDABLE_ELEMENTS = 1000
+# Of the default batch sizes, the two largest that give an epoch so many steps are searched, or else the smallest.
+LEAST_STEPS = 4
+OPENING_STEPS = 64
 
 _USUAL: dict[str, Value] = {
     "hidden_size": 24,
     "truncate_k": "all",
     "mc_samples": 5,
     "learning_rate": 0.015,
-    "batch_size": 128,
     "cell": "lstm",
 }
 _SLOWER: dict[str, Value] = {**_USUAL, "hidden_size": 48, "learning_rate": 0.004}
@@ -72,9 +74,9 @@ _OPENINGS: dict[str, list[dict[str, Value]]] = {
 }
 
 
-def openings(model: str) -> list[dict[str, Value]]:
+def openings(model: str, examples: int) -> list[dict[str, Value]]:
     """A pair's first trials take these where its space allows, so that even a tiny budget holds a sound trial."""
-    return _OPENINGS.get(model, [_USUAL])
+    return [params | {"batch_size": examples // OPENING_STEPS} for params in _OPENINGS.get(model, [_USUAL])]
 
 
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.yaml"))}

@@ -6,7 +6,7 @@ from rich.table import Table
 from search_spaces import COMMON, Range
 from study.plan import Plan
 from study.pruning import rungs
-from study.summary import Summary
+from study.summary import Summary, ranked
 from trainables.metrics import METRICS
 
 
@@ -19,27 +19,29 @@ def make_console() -> Console:
 
 
 def show_plan(console: Console, plan: Plan) -> None:
-    for name, data in plan.datasets.items():
-        sets, kind = data.sets, f"{len(data.classes)} classes" if data.classes else f"{data.kind} target"
-        console.print(
-            f"{name}: {len(data.train):,} training, {len(data.validation):,} validation and {len(data.test):,} test "
-            f"examples; member sets {_span(sets.counts.min(), sets.max_members)}, "
-            f"elements in each {_span(sets.sizes.min(), sets.max_size)}; {kind}, scored by {data.metric}"
-        )
+    show_tasks(console, plan)
     table = _table("task", "model", *COMMON, "others")
     for pair, space in plan.spaces.items():
         shown = {key: str(v) if isinstance(v, Range) else ", ".join(map(str, v)) for key, v in space.items()}
         others = "; ".join(f"{key}: {values}" for key, values in shown.items() if key not in COMMON)
-        table.add_row(*pair, *(shown[key] for key in COMMON), others)
+        table.add_row(pair.task, pair.model, *(shown[key] for key in COMMON), others)
     budget, pairs = plan.spec.budget, len(plan.spaces)
+    searches = sum(len(plan.datasets[pair.task].folds) or 1 for pair in plan.spaces)
+    folds = f", as {searches} searches over their folds," if searches > pairs else ""
     judged = ", ".join(map(str, rungs(budget.epochs)))
     console.print("", table, "")
     show_skipped(console, plan)
     console.print(
-        f"{pairs} pairs x ({budget.trials} trials + {budget.seeds} final runs) = "
-        f"{pairs * (budget.trials + budget.seeds):,} trainings of at most {budget.epochs} epochs"
+        f"{pairs} pairs{folds} x ({budget.trials} trials + {budget.seeds} final runs) = "
+        f"{searches * (budget.trials + budget.seeds):,} trainings of at most {budget.epochs} epochs"
         + (f"; weak trials stop after epoch {judged}" if judged else "")
     )
+
+
+def show_tasks(console: Console, plan: Plan) -> None:
+    for task in plan.datasets:
+        first, *others = plan.describe(task)
+        console.print(f"{task}: {first}", *(f"  {line}" for line in others), sep="\n", soft_wrap=True)
 
 
 def show_skipped(console: Console, plan: Plan) -> None:
@@ -55,7 +57,7 @@ def show_leaderboard(console: Console, summaries: list[Summary]) -> None:
         better = "higher" if metric.sign > 0 else "lower"
         console.print(f"\n{task}: {rows[0].metric} ({better} is better), ranked on validation", style="bold")
         table = _table("model", "test", "constant", "size only", "verdict", "perm. var.", "cost", "hidden/k/mc")
-        for row in sorted(rows, key=lambda row: -metric.sign * row.numbers.get("val_score", -metric.sign * 1e300)):
+        for row in ranked(rows):
             spread = f" ± {row.numbers['test_std']:.2g}" if "test_std" in row.numbers else ""
             settings = row.winner.settings if row.winner else {}
             table.add_row(
@@ -80,7 +82,3 @@ def _table(*headers: str) -> Table:
 
 def _number(summary: Summary, name: str, form: str) -> str:
     return format(summary.numbers[name], form) if name in summary.numbers else ""
-
-
-def _span(low: int, high: int) -> str:
-    return f"{low:,}" if low == high else f"{low:,} to {high:,}"

@@ -1,90 +1,117 @@
 """One launch on a claimed folder: bring the record up to the plan, and the views up to the record."""
 
-import json
 import os
 import shlex
 import sys
-from functools import cache
+from dataclasses import dataclass
 from pathlib import Path
 
 from rich.console import Console
 
-from study import display, tables
+from study import command, display, summary, tables
+from study.compute import locating
+from study.export import export
 from study.plan import Plan
 from study.progress import Progress
 from study.record import Record
+from study.reporting import page
+from study.runs import Run
 from study.search import Search
+from study.summary import Summary
 from study.tracking.feed import Feed
-from trainables.baselines import baselines
-
-INTERRUPTED = 130
 
 
-def run(root: Path, plan: Plan, address: str | None, console: Console) -> int:
+@dataclass
+class _Views:
+    """The exported models and MLflow, kept up to date while the study runs."""
+
+    record: Record
+    feeds: list[Feed]
+
+    def run_changed(self, run: Run) -> None:
+        self.send(run)
+
+    def pair_finished(self, summary: Summary) -> None:
+        export(self.record, summary)
+        self.send(summary)
+
+    def send(self, message: Run | Summary | Path) -> None:
+        for feed in self.feeds:
+            feed.send(message)
+
+
+def run(root: Path, plan: Plan, address: str | None, tracking_uri: str | None) -> int:
     """Returns the exit code."""
-    search = Search(Record(root, plan), cache(lambda task: baselines(plan.datasets[task])))
-    feed = Feed(root, {task: _facts(plan, task) for task in plan.datasets})
+    console, record = display.make_console(), Record(root, create=True)
+    search, cluster = Search(plan, record), locating.cluster(address)
+    views = _Views(record, [Feed(root), *([Feed(root, tracking_uri)] if tracking_uri else [])])
     try:
-        for finished in (run for run in search.record.runs() if run.finished):
-            feed.run_changed(finished)
-        for summary in search.summaries():
-            feed.pair_finished(summary)
+        for finished in (run for run in record.runs() if run.finished):
+            views.run_changed(finished)
+        for result in summary.summaries(record):
+            views.pair_finished(result)
         if search.done:
-            console.print(
-                f"The study in {root} is finished, with {search.trials} trials per pair; --trials extends it."
-            )
+            console.print(f"The study in {root} is finished; {_extension(search)} extends it.", soft_wrap=True)
         else:
-            _train(search, feed, address, console)
+            _train(search, views, cluster, console)
+        results = summary.summaries(record)
+        tables.write(record, results)
+        if search.done:
+            views.send(page.write(record))
     finally:
-        tables.write(search)
-        mirrored = feed.close()
+        behind = [feed for feed in views.feeds if not feed.close(patient=search.done)]
 
     if not search.done:
         console.print("Interrupted. The same command resumes the study.")
-        return INTERRUPTED
-    display.show_leaderboard(console, search.summaries())
-    console.print(f"\nTables: {root / 'summary.csv'}, {root / 'trials.csv'}", soft_wrap=True)
+        return command.INTERRUPTED
+    display.show_leaderboard(console, results)
+    if _cut_short(search):
+        console.print(f"\nThe time budget ended the search early; {_extension(search)} goes on with it.")
+    console.print(f"\nReport: {root / page.FILE}", soft_wrap=True)
+    console.print(f"Tables: {root / 'summary.csv'}, {root / 'trials.csv'}", soft_wrap=True)
     console.print(f"Browse: {_ui_command(root)}", soft_wrap=True)
-    problems = _failures(search)
-    if not mirrored:
-        problems.append(f"MLflow is not up to date; see {feed.log}. The same command tries again.")
-    for problem in problems:
-        print(problem, file=sys.stderr)
-    return 1 if problems else 0
+    failures = [_failure(record, result) for result in results if result.verdict == "failed"]
+    for line in [*failures, *(feed.complaint for feed in behind)]:
+        print(line, file=sys.stderr)
+    return 1 if failures or views.feeds[0] in behind else 0
 
 
-def _train(search: Search, feed: Feed, address: str | None, console: Console) -> None:
+def _train(search: Search, views: _Views, cluster: str | None, console: Console) -> None:
     plan, root = search.plan, search.record.root
-    display.show_skipped(console, plan)
     earlier = sum(run.finished for run in search.record.runs())
+    if not earlier:
+        display.show_tasks(console, plan)
+    display.show_skipped(console, plan)
     opening = f"Resuming after {earlier} trainings" if earlier else "Starting"
     console.print(f"{opening}: {len(plan.spaces)} pairs, {search.trials} trials each, in {root}", soft_wrap=True)
     console.print(f"To watch in MLflow: {_ui_command(root)}", soft_wrap=True)
 
     from study.compute import tuning  # a finished study needs no Ray
+    from study.compute.capacity import Capacity
     from study.compute.connection import connected
 
-    with connected(address, plan.spec.hardware.gpus_per_trial, plan.spec.code) as room:
-        progress = Progress(search, console, room.slots)
-        search.watchers = [feed, progress]
+    with connected(cluster, plan.spec.code):
+        capacity = Capacity(plan.spec.resources.gpus_per_trial, cluster, console.print)
+        progress = Progress(search, console, lambda: capacity.slots)
+        search.watchers = [views, progress]
         with progress.shown():
-            tuning.run(search, room)
+            tuning.run(search, capacity)
 
 
-def _facts(plan: Plan, task: str) -> dict[str, str]:
-    entry, data, budget = plan.spec.tasks[task], plan.datasets[task], plan.spec.budget
-    options = {f"task.{key}": json.dumps(value)[:500] for key, value in {"kind": entry.kind, **entry.options}.items()}
-    limits = {"epochs": budget.epochs, "patience": budget.patience, "study_seed": budget.seed}
-    return {"metric": data.metric, "data": data.fingerprint(), **options, **{k: str(v) for k, v in limits.items()}}
+def _cut_short(search: Search) -> bool:
+    return any(len(trials) < search.trials for trials in search.record.trials.values())
 
 
-def _failures(search: Search) -> list[str]:
-    lines = []
-    for pair in (summary.pair for summary in search.summaries() if summary.verdict == "failed"):
-        last = (search.finals(pair) or search.record.trials[pair])[-1]
-        kind = "final run" if last.final else "trial"
-        lines.append(f"{pair}: every {kind} failed or diverged; the last: {last.outcome.error}")
-    return lines
+def _extension(search: Search) -> str:
+    return "a larger --minutes" if _cut_short(search) else f"--trials above {search.trials}"
+
+
+def _failure(record: Record, result: Summary) -> str:
+    searches = record.outline.searches(result.pair)
+    runs = [run for search in searches if not record.winner(search) for run in record.trials[search]]
+    runs = runs or [run for search in searches for run in record.winners_finals(search) if run.outcome.error]
+    last, kind = runs[-1], "final run" if runs[-1].final else "trial"
+    return f"{last.pair}: every {kind} failed or diverged; the last: {last.outcome.error}"
 
 
 def _ui_command(root: Path) -> str:

@@ -3,14 +3,14 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from filelock import FileLock, Timeout
 
-from search_spaces import Range, Space
+from study.outline import Outline
 from study.plan import Plan
 from trainables.errors import InputError
 from trainables.files import building
@@ -23,7 +23,7 @@ def sqlite_url(path: Path) -> str:
     return f"sqlite:///{quote(str(path.resolve()))}"
 
 
-def manifest(folder: Path) -> dict[str, Any]:
+def outline(folder: Path) -> Outline:
     path = folder / MANIFEST
     try:
         content = json.loads(path.read_bytes())
@@ -32,7 +32,7 @@ def manifest(folder: Path) -> dict[str, Any]:
         raise InputError(f"{folder} is not a study folder: it has no readable {MANIFEST}") from error
     if version != FORMAT:
         raise InputError(f"{folder} has format {version}, and this release reads format {FORMAT}; upgrade to open it")
-    return content
+    return Outline.from_json(content)
 
 
 def check(folder: Path, plan: Plan) -> Plan:
@@ -43,11 +43,11 @@ def check(folder: Path, plan: Plan) -> Plan:
         if any(path.name != LOCK and not path.name.startswith(".") for path in folder.glob("*")):
             raise InputError(f"{folder} holds other files; give --out a new or empty folder")
         return plan
-    stored = manifest(folder)
-    changes = list(_changes(stored["study"], _identity(plan)))
+    stored = outline(folder)
+    changes = list(_changes(stored.identity(), Outline.of(plan).identity()))
     if changes:
         raise InputError(f"{folder} holds a different study: {'; '.join(changes)}. Undo that, or give a new --out")
-    return replace(plan, spaces={pair: _decoded(stored["spaces"][str(pair)]) for pair in plan.spaces})
+    return replace(plan, spaces=stored.spaces)
 
 
 @contextmanager
@@ -64,23 +64,10 @@ def claim(folder: Path, plan: Plan) -> Iterator[Plan]:
     with lock:
         plan = check(folder, plan)
         if not (folder / MANIFEST).exists():
-            spaces = {str(pair): _encoded(space) for pair, space in plan.spaces.items()}
-            content = {"format": FORMAT, "name": plan.spec.name, "study": _identity(plan), "spaces": spaces}
+            content = {"format": FORMAT, **Outline.of(plan).to_json()}
             with building(folder / MANIFEST) as partial:
                 partial.write_text(json.dumps(content, indent=1))
         yield plan
-
-
-def _identity(plan: Plan) -> dict[str, Any]:
-    """All that decides results, apart from the number of trials."""
-    spec = plan.spec
-    tasks = {
-        name: {"task": entry.kind, **entry.options, "data": plan.datasets[name].fingerprint()}
-        for name, entry in spec.tasks.items()
-    }
-    own = {name: {**asdict(m.model), "space": _encoded(m.own_space)} for name, m in spec.models.items() if m.imported}
-    budget = spec.budget.model_dump(exclude={"trials"})
-    return {"models": sorted(spec.models), **budget, "space": _encoded(spec.space), "tasks": tasks, "own models": own}
 
 
 def _changes(old: dict[str, Any], new: dict[str, Any], prefix: str = "") -> Iterator[str]:
@@ -91,11 +78,3 @@ def _changes(old: dict[str, Any], new: dict[str, Any], prefix: str = "") -> Iter
             yield from _changes(old[key], new[key], f"{prefix}{key}.")
         elif old[key] != new[key]:
             yield f"{prefix}{key} was {json.dumps(old[key])} and is now {json.dumps(new[key])}"
-
-
-def _encoded(space: Space) -> dict[str, Any]:
-    return {key: asdict(values) if isinstance(values, Range) else values for key, values in space.items()}
-
-
-def _decoded(space: dict[str, Any]) -> Space:
-    return {key: Range(**values) if isinstance(values, dict) else values for key, values in space.items()}

@@ -1,12 +1,16 @@
 """Run a study, resume it, or extend it."""
 
 import argparse
-from dataclasses import replace
+import os
+import shutil
 from pathlib import Path
 
 from search_spaces import PRESETS
 from study import command, display, folder, plan, spec
+from study.spec import Spec
 from trainables.errors import InputError
+
+NEARLY_FULL = 2**22  # bytes
 
 
 def main() -> int:
@@ -15,24 +19,38 @@ def main() -> int:
     parser.add_argument("study", nargs="?", default="quick", help=f"a study file or a preset ({presets})")
     parser.add_argument("--out", type=Path, metavar="DIR", help="the study folder (default: runs/NAME)")
     parser.add_argument("--trials", type=int, metavar="N", help="trials per model-task pair, in place of the file's")
-    parser.add_argument("--address", metavar="RAY", help="a running Ray cluster (default: start Ray on this machine)")
-    parser.add_argument("--dry-run", action="store_true", help="show the pairs, spaces and budget, and stop")
+    parser.add_argument("--minutes", type=float, metavar="M", help="the search's time budget, in place of the file's")
+    parser.add_argument(
+        "--address",
+        metavar="RAY",
+        help='a Ray cluster, or "local" (default: this machine\'s cluster, if it is in one)',
+    )
+    parser.add_argument(
+        "--tracking-uri", metavar="URI", help="an MLflow server that also gets the runs (default: MLFLOW_TRACKING_URI)"
+    )
+    parser.add_argument("--dry-run", action="store_true", help="show the data, pairs, spaces and budget, and stop")
     arguments = parser.parse_args()
 
-    wanted = spec.read(arguments.study)
-    if arguments.trials is not None:
-        if not 1 <= arguments.trials <= spec.MOST:
-            raise InputError(f"--trials must be between 1 and {spec.MOST:,}, not {arguments.trials}")
-        wanted = replace(wanted, budget=wanted.budget.model_copy(update={"trials": arguments.trials}))
-    root, planned = arguments.out or Path("runs", wanted.name), plan.make(wanted)
-    console = display.make_console()
+    wanted = spec.read(arguments.study).changed(arguments.trials, arguments.minutes)
+    root = arguments.out or Path("runs", wanted.name)
     if arguments.dry_run:
-        display.show_plan(console, folder.check(root, planned))
+        display.show_plan(display.make_console(), folder.check(root, plan.make(wanted)))
         return 0
-    with folder.claim(root, planned) as claimed:
-        from study import driver  # after every check, since the libraries take seconds to import
+    return launch(wanted, root, arguments.address, arguments.tracking_uri)
 
-        return driver.run(root, claimed, arguments.address, console)
+
+def launch(wanted: Spec, root: Path, address: str | None = None, tracking_uri: str | None = None) -> int:
+    """Returns the exit code."""
+    planned = plan.make(wanted)
+    try:
+        with folder.claim(root, planned) as claimed:
+            from study import driver  # after every check, since the libraries take seconds to import
+
+            return driver.run(root, claimed, address, tracking_uri or os.environ.get("MLFLOW_TRACKING_URI"))
+    except Exception as error:  # each library has its own way to say that a write failed
+        if root.is_dir() and (shutil.disk_usage(root).free < NEARLY_FULL or "No space left" in str(error)):
+            raise InputError(f"the disk that holds {root} is full; make room, and the same command resumes") from error
+        raise
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from search_spaces import AFFORDABLE_ELEMENTS, Range, Space
+from search_spaces import AFFORDABLE_ELEMENTS, LEAST_STEPS, Range, Space
 from study.spec import ModelSpec, Spec
 from trainables.data import Dataset, truncation
 from trainables.errors import InputError
@@ -15,11 +15,18 @@ from trainables.tasks.checks import check
 
 
 class Pair(NamedTuple):
+    """A model on a task. Under cross-validation each fold has a search of its own, named by a Pair with a fold."""
+
     task: str
     model: str
+    fold: int | None = None
 
     def __str__(self) -> str:
-        return f"{self.task}/{self.model}"
+        return f"{self.task}/{self.model}" + ("" if self.fold is None else f"/fold {self.fold}")
+
+    @property
+    def whole(self) -> "Pair":
+        return Pair(self.task, self.model)
 
 
 @dataclass(frozen=True)
@@ -31,7 +38,29 @@ class Plan:
 
     def seed(self, pair: Pair, *purpose: Any) -> int:
         """A seed that depends on the study's, and on nothing that happened before."""
-        return int.from_bytes(hashlib.sha256(repr((self.spec.budget.seed, *pair, *purpose)).encode()).digest()[:4])
+        parts = (self.spec.budget.seed, *(part for part in pair if part is not None), *purpose)
+        return int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:4])
+
+    def describe(self, task: str) -> list[str]:
+        data = self.datasets[task]
+        sets, (train, validation, test) = data.sets, map(len, (data.train, data.validation, data.test))
+        parts = f"{train:,} training, {validation:,} validation and {test:,} test examples"
+        if data.folds:
+            parts = f"{len(data.targets):,} examples in {len(data.folds)} folds, each with about {parts}"
+        sizes = f"{_span(sets.sizes)} elements"
+        if sets.max_members > 1:
+            sizes = f"{_span(sets.counts)} member sets of {sizes}"
+        target = f"a number from {data.targets.min():.4g} to {data.targets.max():.4g}"
+        if data.classes:
+            shares = np.bincount(data.targets.astype(int), minlength=len(data.classes)) / len(data.targets)
+            listed = [f"{data.classes[i]} {shares[i]:.1%}" for i in (-shares).argsort(kind="stable")[:8]]
+            target = f"{len(shares)} classes ({', '.join(listed)}{', ...' * (len(shares) > 8)})"
+        return [parts, f"an example has {sizes}", f"target: {target}, scored by {data.metric}", *data.notes]
+
+
+def _span(sizes: np.ndarray) -> str:
+    low, high = sizes.min(), sizes.max()
+    return f"{low:,}" if low == high else f"{low:,} to {high:,} (median {np.median(sizes):,.0f})"
 
 
 def make(spec: Spec) -> Plan:
@@ -68,6 +97,8 @@ def _space(model: ModelSpec, replacements: Space, data: Dataset) -> Space:
         if "truncate_k" not in replacements | model.own_space:
             numbers = [k for k in numbers if k == least or sets.elements(k)[data.train].mean() <= AFFORDABLE_ELEMENTS]
         space["truncate_k"] = list(dict.fromkeys("all" if k == sets.max_size else k for k in numbers))
+    if "batch_size" not in replacements | model.own_space and isinstance(sizes := space["batch_size"], list):
+        space["batch_size"] = [size for size in sizes if int(size) * LEAST_STEPS <= len(data.train)][-2:] or sizes[:1]
     if not model.model.is_random(sets, {"truncate_k": least}):
         space["mc_samples"] = [1]
     return space

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
@@ -21,7 +21,7 @@ HEARTBEAT_SECONDS = 30  # the longest silence in plain lines while runs make pro
 
 
 class Progress:
-    def __init__(self, search: Search, console: Console, slots: int) -> None:
+    def __init__(self, search: Search, console: Console, slots: Callable[[], int]) -> None:
         self.search, self.console, self.slots = search, console, slots
         self._live = Live(console=console, auto_refresh=False, transient=True)
         self._started = self._shown = time.monotonic()
@@ -62,13 +62,14 @@ class Progress:
         if not finished:
             return None
         typical = sum(self._seconds.values()) / finished
-        work = 0.0
+        work = finals = 0.0
         for pair, seconds in self._seconds.items():
             trial = seconds / self._finished[pair] if self._finished[pair] else typical
-            best = search.winners.get(pair, self._best.get(pair))
-            work += trial * (search.trials - self._finished[pair])
-            work += (best.outcome.seconds if best else trial) * self._finals_left(pair)
-        return max(0, work - sum(run.outcome.seconds for run in search.active.values())) / self.slots
+            best = self._best.get(pair)
+            work += trial * self._trials_left(pair)
+            finals += (best.outcome.seconds if best else trial) * self._finals_left(pair)
+        work, slots = work - sum(run.outcome.seconds for run in search.active.values()), max(1, self.slots())
+        return max(0, min(work / slots, max(0, search.deadline - time.monotonic())) + finals / slots)
 
     def _count(self, run: Run) -> None:
         if run.final or not run.finished:
@@ -79,14 +80,18 @@ class Progress:
             metric = self.search.plan.datasets[run.pair.task].metric
             self._best[run.pair] = max(self._best.get(run.pair, run), run, key=lambda run: signed_score(run, metric))
 
+    def _trials_left(self, pair: Pair) -> int:
+        return self.search.trials - self._finished[pair] if pair in self.search.open else 0
+
     def _finals_left(self, pair: Pair) -> int:
-        no_winner = self.search.winners.get(pair, True) is None
-        return 0 if no_winner else self.search.budget.seeds - len(self.search.finals(pair))
+        record, seeds = self.search.record, self.search.budget.seeds
+        if pair in self.search.open:
+            return seeds
+        return seeds - len(record.winners_finals(pair)) if record.winner(pair) else 0
 
     def _counts(self) -> tuple[int, int]:
         total = len(self._seconds) * (self.search.trials + self.search.budget.seeds)
-        left = sum(self.search.trials - self._finished[pair] + self._finals_left(pair) for pair in self._seconds)
-        return total - left, total
+        return total - sum(self._trials_left(pair) + self._finals_left(pair) for pair in self._seconds), total
 
     def _status(self) -> str:
         (done, total), left = self._counts(), self.seconds_left()
@@ -108,9 +113,10 @@ class Progress:
             best, metric = self._best.get(pair), search.plan.datasets[pair.task].metric
             epochs = [len(run.outcome.curve) for run in search.active.values() if run.pair == pair]
             table.add_row(
-                *pair,
+                pair.task + ("" if pair.fold is None else f", fold {pair.fold}"),
+                pair.model,
                 f"{self._finished[pair]}/{search.trials}",
-                f"{len(search.finals(pair))}/{search.budget.seeds}",
+                f"{len(search.record.winners_finals(pair))}/{search.budget.seeds}",
                 f"{metric} {best.outcome.val_score:.4g}" if best else "",
                 ", ".join(f"epoch {epoch}" for epoch in epochs if epoch),
             )

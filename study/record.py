@@ -1,66 +1,87 @@
-"""The record, a study's one source of truth: an Optuna study per pair in optuna.db, and the final runs' arrays.
+"""The record, a study's one source of truth: an Optuna study per search in optuna.db, and arrays beside it.
 
 A trial is entered with its hyperparameters before it starts, and counts as finished only once its state says
-so. A final run counts only once its attribute is on the pair's study. Each of those is one transaction, and the
-last write of its kind, so a kill at any moment leaves a record from which the study goes on.
+so. A winner or a final run counts only once its attribute is on the study. Each of those is one transaction, and
+the last write of its kind, so a kill at any moment leaves a record from which the study goes on.
 """
 
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import optuna
 from optuna.study import StudyDirection
 from optuna.trial import TrialState
 
 from study import folder
-from study.plan import Pair, Plan
+from study.plan import Pair
 from study.runs import Run
 from study.sampling import distribution
-from trainables.files import building
+from trainables.errors import InputError
+from trainables.files import Arrays, building, load_arrays, save_arrays
 from trainables.metrics import METRICS
 from trainables.results import Outcome
 
-DATABASE, CHECKPOINTS = "optuna.db", "checkpoints"
+DATABASE = "optuna.db"
 _STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED}  # all others are FAIL
 
 
+@dataclass(frozen=True)
+class Closure:
+    """The end of a search. It holds until the search gets more trials."""
+
+    trials: int
+    winner: int | None
+    minutes: float | None  # the time budget that cut it short
+
+
 class Record:
-    def __init__(self, root: Path, plan: Plan) -> None:
-        self.root, self.plan = root, plan
-        if not (root / DATABASE).exists():  # its tables are not made in one transaction
-            with building(root / DATABASE) as partial:
-                optuna.storages.RDBStorage(folder.sqlite_url(partial)).engine.dispose()
+    def __init__(self, root: Path, create: bool = False) -> None:
+        self.root, self.outline = root, folder.outline(root)
+        searches = [search for pair in self.outline.spaces for search in self.outline.searches(pair)]
+        if not (root / DATABASE).exists():
+            if not create:
+                raise InputError(f"{root} has no {DATABASE} yet; study.launch makes it in its first seconds")
+            self._create(searches)
         url = folder.sqlite_url(root / DATABASE)
         self.storage = optuna.storages.RDBStorage(url, engine_kwargs={"connect_args": {"timeout": 60}})
         self.trials: dict[Pair, list[Run]] = {}
-        self.finals: dict[Pair, list[Run]] = {}  # finished ones only, of every winner that the pair has had
+        self.finals: dict[Pair, list[Run]] = {}  # finished ones only, of every winner that the search has had
+        self._closures: dict[Pair, Closure] = {}
         self._study_ids: dict[Pair, int] = {}
         self._trial_ids: dict[tuple[Pair, int], int] = {}
-        for pair in plan.spaces:
-            self._load(pair)
+        self._references: dict[str, Arrays] = {}
+        for search in searches:
+            self._load(search)
 
-    def _load(self, pair: Pair) -> None:
-        maximize = METRICS[self.plan.datasets[pair.task].metric].sign > 0
-        direction = StudyDirection.MAXIMIZE if maximize else StudyDirection.MINIMIZE
-        study = optuna.create_study(
-            storage=self.storage, study_name=str(pair), direction=direction, load_if_exists=True
-        )
-        self._study_ids[pair] = self.storage.get_study_id_from_name(str(pair))
-        self.finals[pair] = [_run(pair, **kept) for key, kept in study.user_attrs.items() if key.startswith("final ")]
-        self.trials[pair] = []
-        for trial in study.get_trials(deepcopy=False):
-            self._trial_ids[pair, trial.number] = trial._trial_id
+    def _create(self, searches: list[Pair]) -> None:
+        with building(self.root / DATABASE) as partial:  # its tables are not made in one transaction
+            storage = optuna.storages.RDBStorage(folder.sqlite_url(partial))
+            for search in searches:
+                maximize = METRICS[self.outline.metric(search.task)].sign > 0
+                storage.create_new_study(
+                    [StudyDirection.MAXIMIZE if maximize else StudyDirection.MINIMIZE], str(search)
+                )
+            storage.engine.dispose()
+
+    def _load(self, search: Pair) -> None:
+        study_id = self._study_ids[search] = self.storage.get_study_id_from_name(str(search))
+        attributes = self.storage.get_study_user_attrs(study_id)
+        self.finals[search] = [_run(search, **kept) for key, kept in attributes.items() if key.startswith("final ")]
+        if "closure" in attributes:
+            self._closures[search] = Closure(**attributes["closure"])
+        self.trials[search] = []
+        for trial in self.storage.get_all_trials(study_id, deepcopy=False):
+            self._trial_ids[search, trial.number] = trial._trial_id
             if trial.state.is_finished():
-                self.trials[pair].append(_run(pair, **trial.user_attrs["run"]))
+                self.trials[search].append(_run(search, **trial.user_attrs["run"]))
             else:
-                self.trials[pair].append(Run(pair, trial.number, trial.params, trial.user_attrs["seed"]))
+                self.trials[search].append(Run(search, trial.number, trial.params, trial.user_attrs["seed"]))
 
     def add(self, run: Run) -> None:
         """Enter a new search trial."""
-        space = self.plan.spaces[run.pair]
+        space = self.outline.spaces[run.pair.whole]
         template = optuna.trial.create_trial(
             state=TrialState.RUNNING,
             params=run.params,
@@ -71,27 +92,72 @@ class Record:
         self._trial_ids[run.pair, run.trial] = self.storage.create_new_trial(self._study_ids[run.pair], template)
         self.trials[run.pair].append(run)
 
-    def finish(self, run: Run, arrays: dict[str, np.ndarray] | None = None) -> None:
+    def finish(self, run: Run, arrays: Arrays | None = None) -> None:
         kept = {key: value for key, value in asdict(run).items() if key != "pair"}
         if run.final:
             if arrays:
-                self.checkpoint(run).parent.mkdir(exist_ok=True)
-                with building(self.checkpoint(run)) as partial, partial.open("wb") as file:
-                    np.savez(file, allow_pickle=False, **arrays)
+                save_arrays(self._path("finals", run), arrays)
             self.storage.set_study_user_attr(self._study_ids[run.pair], f"final {run.trial} {run.repeat}", kept)
             self.finals[run.pair].append(run)
-            return
-        trial_id, score = self._trial_ids[run.pair, run.trial], run.outcome.val_score
-        self.storage.set_trial_user_attr(trial_id, "run", kept)
-        state = _STATES.get(run.outcome.state, TrialState.FAIL)
-        self.storage.set_trial_state_values(trial_id, state, None if score is None else [score])
+        else:
+            trial_id, score = self._trial_ids[run.pair, run.trial], run.outcome.val_score
+            self.storage.set_trial_user_attr(trial_id, "run", kept)
+            state = _STATES.get(run.outcome.state, TrialState.FAIL)
+            self.storage.set_trial_state_values(trial_id, state, None if score is None else [score])
+        self._path("checkpoints", run).unlink(missing_ok=True)
 
-    def checkpoint(self, run: Run) -> Path:
-        """Where a final run's weights and test predictions lie. Users' names are kept out of paths."""
-        return self.root / CHECKPOINTS / f"study{self._study_ids[run.pair]}-trial{run.trial}-final{run.repeat}.npz"
+    def close(self, search: Pair, closure: Closure) -> None:
+        self.storage.set_study_user_attr(self._study_ids[search], "closure", asdict(closure))
+        self._closures[search] = closure
+
+    def closure(self, search: Pair) -> Closure | None:
+        """None while the search is going."""
+        closure = self._closures.get(search)
+        return closure if closure and closure.trials == len(self.trials[search]) else None
+
+    def winner(self, search: Pair) -> Run | None:
+        closure = self.closure(search)
+        return None if closure is None or closure.winner is None else self.trials[search][closure.winner]
+
+    def winners_finals(self, search: Pair) -> list[Run]:
+        best = self.winner(search)
+        return sorted(
+            (run for run in self.finals[search] if best and run.trial == best.trial), key=lambda run: run.name
+        )
 
     def runs(self) -> list[Run]:
-        return [run for pair in self.trials for run in (*self.trials[pair], *self.finals[pair])]
+        return [run for search in self.trials for run in (*self.trials[search], *self.finals[search])]
+
+    def arrays(self, run: Run) -> Arrays:
+        """A complete final run's network and test predictions."""
+        return load_arrays(self._path("finals", run))
+
+    def keep_checkpoint(self, run: Run, arrays: Arrays) -> None:
+        save_arrays(self._path("checkpoints", run), arrays)
+
+    def checkpoint(self, run: Run) -> Arrays | None:
+        path = self._path("checkpoints", run)
+        return load_arrays(path) if path.exists() else None
+
+    def keep_reference(self, task: str, arrays: Arrays) -> None:
+        save_arrays(self._reference_path(task), arrays)
+
+    def reference(self, task: str) -> Arrays:
+        """What a task's results are compared with; empty until one of its searches has ended."""
+        if task not in self._references and self._reference_path(task).exists():
+            self._references[task] = load_arrays(self._reference_path(task))
+        return self._references.get(task, {})
+
+    def _reference_path(self, task: str) -> Path:
+        return self.root / "tasks" / f"{list(self.outline.tasks).index(task)}.npz"
+
+    def _path(self, kind: str, run: Run) -> Path:
+        """Users' names are kept out of it."""
+        return (
+            self.root
+            / kind
+            / f"study{self._study_ids[run.pair]}-trial{run.trial}{f'-final{run.repeat}' * run.final}.npz"
+        )
 
 
 def _run(pair: Pair, outcome: dict[str, Any], **fields: Any) -> Run:

@@ -56,3 +56,10 @@ def winner(trials: Iterable[Run], metric: str) -> Run | None:
         (run for run in scored if signed_score(run, metric) >= enough),
         key=lambda run: (run.outcome.metrics["cost"], -signed_score(run, metric)),
     )
+
+
+def last_sound_epoch(run: Run, metric: str) -> int:
+    """The last epoch after which a trial's validation score was within a standard error of its best."""
+    scores = [METRICS[metric].sign * epoch[f"val_{metric}"] for epoch in run.outcome.curve]
+    enough = max(scores) - run.outcome.metrics.get("standard_error", 0)
+    return max(epoch for epoch, score in enumerate(scores, 1) if score >= enough)

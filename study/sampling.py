@@ -49,6 +49,21 @@ def suggest(
     return params
 
 
+def importances(space: Space, trials: list[Run], metric: str) -> dict[str, float]:
+    """Each hyperparameter's share in what sets the best trials apart. A pruned trial counts by its last score."""
+    varied = [key for key in space if len({run.settings[key] for run in trials}) > 1]
+    known = {key: distribution(space[key]) for key in varied if all(key in run.params for run in trials)}
+    if len(known) < 2 or len({run.outcome.val_score for run in trials}) < 2:
+        return {}
+    study = optuna.create_study(direction="maximize", sampler=optuna.samplers.RandomSampler())
+    for run in trials:
+        params = {key: run.params[key] for key in known}
+        study.add_trial(optuna.trial.create_trial(value=signed_score(run, metric), params=params, distributions=known))
+    with warnings.catch_warnings(action="ignore"):
+        evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=max(0.1, 3 / len(trials)))
+        return optuna.importance.get_param_importances(study, evaluator=evaluator)
+
+
 def _draw(trial: optuna.Trial, key: str, values: BaseDistribution) -> object:
     if isinstance(values, CategoricalDistribution):
         return trial.suggest_categorical(key, values.choices)

@@ -1,24 +1,23 @@
 """What a study trains next, and what follows from each result. It knows nothing of where trainings run."""
 
+import math
 import platform
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from typing import Protocol
 
-import numpy as np
-
 from search_spaces import openings
-from study import sampling
-from study.plan import Pair
+from study import sampling, summary
+from study.plan import Pair, Plan
 from study.pruning import Ladder
-from study.record import Record
-from study.runs import Run, winner
-from study.summary import Summary, summarise
-from trainables.metrics import Scores
+from study.record import Closure, Record
+from study.runs import Run, last_sound_epoch, winner
+from study.summary import Summary
+from trainables.files import Arrays
 from trainables.results import Outcome, Recipe
 
 ATTEMPTS = 3
@@ -32,43 +31,57 @@ class Watcher(Protocol):
     def pair_finished(self, summary: Summary) -> None: ...
 
 
+def recipe(plan: Plan, record: Record, run: Run) -> Recipe:
+    """Under cross-validation examples are few, so a winner is retrained on the validation examples too."""
+    model, budget = plan.spec.models[run.pair.model].model, plan.spec.budget
+    if run.final and run.pair.fold is not None:
+        epochs = last_sound_epoch(record.trials[run.pair][run.trial], record.outline.metric(run.pair.task))
+        return Recipe(model, run.settings, epochs, None, run.seed, refit=True)
+    return Recipe(model, run.settings, budget.epochs, budget.patience, run.seed)
+
+
 class Search:
     """All of its state comes from the record, so a new Search over the same record resumes the study."""
 
-    def __init__(self, record: Record, baselines: Callable[[str], Scores]) -> None:
-        self.record, self.plan, self.budget = record, record.plan, record.plan.spec.budget
-        self.baselines = baselines  # of a task
+    def __init__(self, plan: Plan, record: Record) -> None:
+        self.plan, self.record, self.budget, self.minutes = plan, record, plan.spec.budget, plan.spec.resources.minutes
         self.watchers: Sequence[Watcher] = ()
         self.versions = {"python": platform.python_version(), **{name: version(name) for name in PACKAGES}}
         # A launch that asks for fewer trials than an earlier one began finishes those.
         self.trials = max(self.budget.trials, *map(len, record.trials.values()))
-        self.winners: dict[Pair, Run | None] = {}  # of the pairs whose search is over
+        self.deadline = time.monotonic() + 60 * (self.minutes or math.inf) - _seconds_spent(record.runs())
+        self.open = dict.fromkeys(filter(self._is_open, record.trials))  # the searches that have no winner yet
         self._ladders = {
-            pair: Ladder(self.budget.epochs, [run for run in trials if run.finished])
-            for pair, trials in record.trials.items()
+            pair: Ladder(self.budget.epochs, [run for run in record.trials[pair] if run.finished]) for pair in self.open
         }
         self._interrupted = deque(run for run in record.runs() if not run.finished)
         self._finals: deque[Run] = deque()
         self._losses: Counter[str] = Counter()
         self.active: dict[str, Run] = {}
         for pair in record.trials:
-            self._close_if_searched(pair)
+            self._close_if_searched(pair) if pair in self.open else self._queue_finals(pair)
 
     @property
     def done(self) -> bool:
-        searched = len(self.winners) == len(self.record.trials)
-        return searched and not (self._interrupted or self._finals or self.active)
+        return not (self.open or self._interrupted or self._finals or self.active)
+
+    @property
+    def late(self) -> bool:
+        return time.monotonic() > self.deadline
 
     def next(self) -> Run | None:
         """The run to start, or None if there is none until others finish.
 
-        Pairs take turns, so that each choice knows the most results. Final runs come last and fill idle workers.
+        Searches take turns, so that each choice knows the most results. Final runs come last and fill idle workers.
         """
-        pair = min(self.record.trials, key=lambda pair: len(self.record.trials[pair]))
+        if self.late:
+            for pair in list(self.open):
+                self._close_if_searched(pair)
+        wanting = (pair for pair in self.open if self._wants_trial(pair))
         if self._interrupted:
             run = self._interrupted.popleft()
-        elif len(self.record.trials[pair]) < self.trials:
-            run = self._new_trial(pair)
+        elif chosen := min(wanting, key=lambda pair: len(self.record.trials[pair]), default=None):
+            run = self._new_trial(chosen)
         elif self._finals:
             run = self._finals.popleft()
         else:
@@ -76,72 +89,85 @@ class Search:
         self.active[run.name] = run
         return run
 
-    def recipe(self, run: Run) -> Recipe:
-        model = self.plan.spec.models[run.pair.model].model
-        return Recipe(model, run.settings, self.budget.epochs, self.budget.patience, run.seed)
-
     def stops(self, run: Run) -> list[int]:
         """The epochs after which `report` must hear of this run."""
         return [] if run.final else list(self._ladders[run.pair].losses)
 
-    def report(self, run: Run, outcome: Outcome, arrays: dict[str, np.ndarray] | None = None) -> None:
-        """Take a run's progress; afterwards `run.finished` says whether to stop it."""
+    def report(self, run: Run, outcome: Outcome, arrays: Arrays | None = None) -> None:
+        """Take a run's progress, with its checkpoint or its results. Then `run.finished` says whether to stop it."""
         run.outcome, run.versions, run.started = outcome, self.versions, run.started or time.time() - outcome.seconds
-        if not run.final and not run.finished and self._ladders[run.pair].stops(run):
-            outcome.state = "pruned"
+        if not run.final and not run.finished:
+            overdue = self.late and any(other.outcome.state == "complete" for other in self.record.trials[run.pair])
+            if self._ladders[run.pair].stops(run) or overdue:
+                outcome.state = "pruned"
         if run.finished:
             self.record.finish(run, arrays)
             del self.active[run.name]
-            if not run.final:
-                self._close_if_searched(run.pair)
-        summary = self.summary(run.pair)
+        elif arrays:
+            self.record.keep_checkpoint(run, arrays)
+            del self._losses[run.name]
         for watcher in self.watchers:
             watcher.run_changed(run)
-            if summary:
-                watcher.pair_finished(summary)
+        if run.finished:
+            self._announce(run.pair) if run.final else self._close_if_searched(run.pair)
 
-    def lost(self, run: Run) -> None:
-        """A run's process died. That may be no fault of the run's, so it starts again, a few times."""
+    def lost(self, run: Run, cause: str) -> None:
+        """A run's process died. That may be no fault of the run's, so it goes on from its checkpoint, a few times."""
         self._losses[run.name] += 1
         if self._losses[run.name] < ATTEMPTS:
-            run.outcome = Outcome()
             self._interrupted.append(self.active.pop(run.name))
         else:
-            error = f"its process died {ATTEMPTS} times; it may need more memory than the machine has"
+            error = f"its process died {ATTEMPTS} times without progress: {cause}"
             self.report(run, replace(run.outcome, state="failed", val_score=None, error=error))
 
-    def finals(self, pair: Pair) -> list[Run]:
-        """The finished final runs of the pair's winner."""
-        best = self.winners.get(pair)
-        return [run for run in self.record.finals[pair] if best and run.trial == best.trial]
+    def _is_open(self, pair: Pair) -> bool:
+        closure = self.record.closure(pair)
+        if closure is None or closure.trials >= self.trials:
+            return closure is None
+        return closure.minutes is None or (self.minutes or math.inf) > closure.minutes
 
-    def summary(self, pair: Pair) -> Summary | None:
-        """None until the pair's last run has finished."""
-        if pair not in self.winners or (self.winners[pair] and len(self.finals(pair)) < self.budget.seeds):
-            return None
-        metric = self.plan.datasets[pair.task].metric
-        return summarise(pair, metric, self.trials, self.winners[pair], self.finals(pair), self.baselines(pair.task))
-
-    def summaries(self) -> list[Summary]:
-        return [summary for summary in map(self.summary, self.record.trials) if summary]
+    def _wants_trial(self, pair: Pair) -> bool:
+        """However late it is, each search gets one."""
+        return len(self.record.trials[pair]) < (1 if self.late else self.trials)
 
     def _new_trial(self, pair: Pair) -> Run:
         trials, data = self.record.trials[pair], self.plan.datasets[pair.task]
-        is_random = partial(self.plan.spec.models[pair.model].model.is_random, data.sets)
-        number = len(trials)
-        seed = self.plan.seed(pair, "sampler", number)
-        params = sampling.suggest(self.plan.spaces[pair], openings(pair.model), trials, data.metric, seed, is_random)
-        run = Run(pair, number, params, self.plan.seed(pair, "trial", number))
+        model, kind = self.plan.spec.models[pair.model].model, str(self.record.outline.models[pair.model])
+        space, seed = self.plan.spaces[pair.whole], self.plan.seed(pair, "sampler", len(trials))
+        first = openings(kind, len(data.train))
+        params = sampling.suggest(space, first, trials, data.metric, seed, partial(model.is_random, data.sets))
+        run = Run(pair, len(trials), params, self.plan.seed(pair, "trial", len(trials)))
         self.record.add(run)
         return run
 
     def _close_if_searched(self, pair: Pair) -> None:
-        trials = self.record.trials[pair]
-        if len(trials) < self.trials or not all(run.finished for run in trials):
+        trials, data = self.record.trials[pair], self.plan.datasets[pair.task]
+        if self._wants_trial(pair) or not all(run.finished for run in trials):
             return
-        best = self.winners[pair] = winner(trials, self.plan.datasets[pair.task].metric)
-        if best:
-            missing = sorted(set(range(self.budget.seeds)) - {run.repeat for run in self.finals(pair)})
+        if not self.record.reference(pair.task):
+            self.record.keep_reference(pair.task, summary.reference(data))
+        best, minutes = winner(trials, data.metric), self.minutes if len(trials) < self.trials else None
+        self.record.close(pair, Closure(len(trials), best.trial if best else None, minutes))
+        del self.open[pair]
+        self._queue_finals(pair)
+        self._announce(pair)
+
+    def _queue_finals(self, pair: Pair) -> None:
+        if best := self.record.winner(pair):
+            missing = sorted(set(range(self.budget.seeds)) - {run.repeat for run in self.record.winners_finals(pair)})
             self._finals.extend(
                 Run(pair, best.trial, best.params, self.plan.seed(pair, "final", i), i) for i in missing
             )
+
+    def _announce(self, pair: Pair) -> None:
+        if self.watchers and (found := summary.summary(self.record, pair)):
+            for watcher in self.watchers:
+                watcher.pair_finished(found)
+
+
+def _seconds_spent(runs: list[Run]) -> float:
+    """The time during which any of them was training."""
+    spent, reached = 0.0, 0.0
+    for start, end in sorted((run.started, run.started + run.outcome.seconds) for run in runs):
+        spent, reached = spent + max(0, end - max(start, reached)), max(reached, end)
+    return spent

@@ -5,7 +5,7 @@ import os
 import pkgutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_type_hints
@@ -53,13 +53,15 @@ class Budget(BaseModel):
     seed: Annotated[int, Field(ge=0, strict=True)] = 0
 
 
-class Hardware(BaseModel):
+class Resources(BaseModel):
     """Settings that may change from one launch on a folder to the next."""
 
     model_config = ConfigDict(frozen=True)
 
-    gpus_per_trial: Annotated[float, Field(ge=0, le=1, strict=True)] = 0.25
+    minutes: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    gpus_per_trial: Annotated[float, Field(ge=0, le=1)] | None = None
     cuda_graphs: bool = False
+    checkpoint_seconds: Annotated[float, Field(ge=0)] = 10
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ class TaskSpec:
     def options(self) -> dict[str, Any]:
         """As JSON, without paths: a file is known by its content, so that it may move."""
         values = TypeAdapter(type(self.task)).dump_python(self.task, mode="json")
-        return {key: value for key, value in values.items() if not isinstance(getattr(self.task, key), Path)}
+        return {key: value for key, value in values.items() if not isinstance(getattr(self.task, key), Path | None)}
 
 
 @dataclass(frozen=True)
@@ -93,9 +95,17 @@ class Spec:
     models: dict[str, ModelSpec]  # by their names
     tasks: dict[str, TaskSpec]
     budget: Budget
-    hardware: Hardware
+    resources: Resources
     space: Space  # the user's ranges, which replace the models' defaults
     code: list[Path]  # modules and packages beside the study file that its models need
+    source: str = ""  # the study file's full path, or the preset
+
+    def changed(self, trials: int | None = None, minutes: float | None = None) -> "Spec":
+        """With the options of a command in place of the file's."""
+        given = {key: value for key, value in {"trials": trials, "minutes": minutes}.items() if value is not None}
+        settings = self.budget.model_dump() | self.resources.model_dump() | given
+        with _within("the command's options"):
+            return replace(self, budget=Budget.model_validate(settings), resources=Resources.model_validate(settings))
 
 
 def read(source: str) -> Spec:
@@ -110,12 +120,13 @@ def read(source: str) -> Spec:
             mark = getattr(error, "problem_mark", None)
             problem = getattr(error, "problem", None) or str(error).splitlines()[0]
             raise InputError(f"{f'line {mark.line + 1}: ' if mark else ''}cannot be read as YAML: {problem}") from error
-        return parse(content, path.stem, path.parent)
+        named = str(path.resolve()) if Path(source).is_file() else source
+        return replace(parse(content, path.stem, path.parent), source=named)
 
 
 def parse(content: object, name: str, folder: Path) -> Spec:
     """Paths in `content` are relative to `folder`."""
-    keys = ["models", "tasks", "space", *Budget.model_fields, *Hardware.model_fields]
+    keys = ["models", "tasks", "space", *Budget.model_fields, *Resources.model_fields]
     settings = _mapping(content, "key", keys)
     models = _named("model", _listed(settings, "models"), MODELS, partial(_model, folder))
     with _within("space"):
@@ -123,7 +134,7 @@ def parse(content: object, name: str, folder: Path) -> Spec:
         space = _space(_mapping(settings.get("space") or {}, "hyperparameter", list(searched)), _BUILT_IN_DOMAINS)
     tasks = _named("task", _listed(settings, "tasks"), TASKS, partial(_task, folder))
     code = plugins.local_code([model.model.path for model in models.values() if model.imported], folder)
-    return Spec(name, models, tasks, Budget.model_validate(settings), Hardware.model_validate(settings), space, code)
+    return Spec(name, models, tasks, Budget.model_validate(settings), Resources.model_validate(settings), space, code)
 
 
 def _named(
@@ -174,8 +185,8 @@ def _task(folder: Path, kind: str, options: dict[str, Any]) -> TaskSpec:
     cls = TASKS.get(kind) or plugins.task(kind, folder)
     _mapping(options, "option", ["name", *(field.name for field in dataclasses.fields(cls))])  # type: ignore[arg-type]
     for key, hint in get_type_hints(cls).items():
-        if Path in (hint, *get_args(hint)) and isinstance(options.get(key), str):
-            options[key] = _existing(options[key], folder)
+        if Path in (hint, *get_args(hint)) and isinstance(options.get(key), str | Path):
+            options[key] = _existing(str(options[key]), folder)
     return TaskSpec(kind, TypeAdapter(cls).validate_python(options))
 
 

@@ -1,25 +1,29 @@
-"""trials.csv and summary.csv, made from the record."""
+"""trials.csv and summary.csv, made from the record, and the writing of any CSV file."""
 
 import csv
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from study.search import Search
+from study.summary import Summary
 from trainables.files import building
 
+if TYPE_CHECKING:
+    from study.record import Record
+
+Table = tuple[list[str], list[list[Any]]]  # the columns, and the rows
 _SUMMARY = (
     *("test_mean", "test_std", "constant_baseline", "size_baseline", "accuracy", "correlation"),
     *("permutation_variance", "permutation_variance_averaged", "permutation_variance_elements"),
-    *("permutation_variance_members", "flip_share", "mae", "mse", "standard_error", "val_score", "cost", "seeds"),
+    *("permutation_variance_members", "flip_share", "balanced_accuracy", "auroc", "mae", "mse"),
+    *("standard_error", "val_score", "cost", "seeds"),
 )
 
 
-def write(search: Search) -> None:
-    """Finished trials and finished pairs only."""
-    record = search.record
-    params = list(dict.fromkeys(key for space in search.plan.spaces.values() for key in space))
-    trials = (
+def of_trials(record: "Record") -> Table:
+    """Finished trials only."""
+    rows = (
         {
             **run.pair._asdict(),
             **run.settings,
@@ -33,27 +37,44 @@ def write(search: Search) -> None:
         if run.finished and not run.final
     )
     results = ["val_score", "epochs", "train_seconds", "seconds", "cost", "seed", "error"]
-    _write(record.root / "trials.csv", ["task", "model", "trial", "state", *params, *results], trials)
-    pairs = (
+    return _table(["task", "model", "trial", "state", *_searched(record), *results], rows)
+
+
+def of_summaries(record: "Record", summaries: list[Summary]) -> Table:
+    rows = (
         {
-            **summary.pair._asdict(),
-            **summary.numbers,
-            **({**summary.winner.settings, "trial": summary.winner.trial} if summary.winner else {}),
-            "metric": summary.metric,
-            "verdict": summary.verdict,
+            **(row.winner.pair if row.winner else row.pair)._asdict(),
+            **row.numbers,
+            **({**row.winner.settings, "trial": row.winner.trial} if row.winner else {}),
+            "metric": row.metric,
+            "verdict": row.verdict,
         }
-        for summary in search.summaries()
+        for row in summaries
     )
-    _write(record.root / "summary.csv", ["task", "model", "metric", *_SUMMARY, "verdict", "trial", *params], pairs)
+    return _table(["task", "model", "metric", *_SUMMARY, "verdict", "trial", *_searched(record)], rows)
 
 
-def _write(path: Path, columns: list[str], rows: Iterable[dict[str, Any]]) -> None:
+def write(record: "Record", summaries: list[Summary]) -> None:
+    write_csv(record.root / "trials.csv", *of_trials(record))
+    write_csv(record.root / "summary.csv", *of_summaries(record, summaries))
+
+
+def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     with building(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(columns)
-        writer.writerows([_as_text(row.get(column)) for column in columns] for row in rows)
+        writer.writerow(map(_as_text, columns))
+        writer.writerows(map(_as_text, row) for row in rows)
+
+
+def _searched(record: "Record") -> list[str]:
+    folded = any(task.folds for task in record.outline.tasks.values())
+    return ["fold"] * folded + list(dict.fromkeys(key for space in record.outline.spaces.values() for key in space))
+
+
+def _table(columns: list[str], rows: Iterable[dict[str, Any]]) -> Table:
+    return columns, [[row.get(column) for column in columns] for row in rows]
 
 
 def _as_text(value: object) -> object:
     """A spreadsheet would run text that starts like a formula; an apostrophe keeps it text."""
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+    return f"'{value}" if isinstance(value, str) and re.match(r"\s*(?![+-][\d.]*$)[=+@-]", value) else value

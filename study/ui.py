@@ -6,6 +6,7 @@ from pathlib import Path
 
 from study import command, folder
 from study.tracking import DATABASE, server
+from study.tracking.relocation import relocate
 from trainables.errors import InputError
 
 
@@ -14,7 +15,7 @@ def main() -> int:
     parser.add_argument("folder", type=Path, metavar="DIR", help="a study folder")
     parser.add_argument("--port", type=int, default=0, help="default: any free port")
     arguments = parser.parse_args()
-    folder.manifest(arguments.folder)
+    folder.outline(arguments.folder)
     if not (arguments.folder / DATABASE).exists():
         raise InputError(f"{arguments.folder} has no {DATABASE} yet; study.launch makes it in its first seconds")
     try:
@@ -22,6 +23,7 @@ def main() -> int:
             port = probe.getsockname()[1]
     except (OSError, OverflowError) as error:
         raise InputError(f"cannot listen on port {arguments.port}: {error}") from error
+    relocate(arguments.folder)
     print(f"In a few seconds, open {server.link(port)}\nCtrl-C stops the server.", flush=True)
     server.become_server(arguments.folder, port)
 

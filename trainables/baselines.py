@@ -12,12 +12,20 @@ LEAF_SHARES = (1 / 4, 1 / 16, 1 / 64, 1 / 256, 0)  # the least share of the trai
 
 
 def baselines(data: Dataset) -> dict[str, float]:
-    """Both test scores. They are fitted on training data, and the size predictor is chosen on validation data."""
-    predicted = baseline_predictions(data)
-    return {name: score(data.metric, data.kind, rows, data.targets[data.test]) for name, rows in predicted.items()}
+    """Both test scores, over all folds. They are fitted on training data, and chosen on validation data."""
+    parts = [data.fold(i) for i in range(len(data.folds))] or [data]
+    found = [
+        {
+            name: score(data.metric, data.kind, rows, data.targets[part.test])
+            for name, rows in _predictions(part).items()
+        }
+        for part in parts
+    ]
+    weights = [len(part.test) for part in parts]
+    return {name: float(np.average([scores[name] for scores in found], weights=weights)) for name in found[0]}
 
 
-def baseline_predictions(data: Dataset) -> dict[str, np.ndarray]:
+def _predictions(data: Dataset) -> dict[str, np.ndarray]:
     """Both baselines' predictions for the test examples."""
 
     def standing(predictions: np.ndarray) -> float:

@@ -1,11 +1,13 @@
 """A task's examples as NumPy arrays: what a task returns and what travels to the workers."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+
+from trainables.tables.schema import Schema
 
 Kind = Literal["classes", "integer", "real"]
 Params = dict[str, Any]  # hyperparameters by name
@@ -14,6 +16,11 @@ Params = dict[str, Any]  # hyperparameters by name
 def truncation(choice: float | str) -> int | None:
     """A value of truncate_k as a number, or None for "all"."""
     return None if choice == "all" else int(choice)
+
+
+def own_params(params: Params) -> Params:
+    """The hyperparameters that a model is built with; the others belong to training and inference."""
+    return {k: v for k, v in params.items() if k not in ("learning_rate", "batch_size", "truncate_k", "mc_samples")}
 
 
 def offsets_of(sizes: np.ndarray) -> np.ndarray:
@@ -36,7 +43,7 @@ class Sets:
     members: np.ndarray  # the member sets of example 0, then those of example 1, ...
     example_offsets: np.ndarray  # [examples + 1] into members
     rows: np.ndarray | None = None  # [elements] into tokens and reals, if elements share rows
-    ordered: bool = False  # a member set's elements are always presented in the order that they have here
+    ordered: bool = False  # a member set's elements are always presented in ascending order of their first real
 
     @cached_property
     def sizes(self) -> np.ndarray:
@@ -81,6 +88,12 @@ class Sets:
         return sum_between(self.sizes.clip(0, truncate_k), self.example_offsets)
 
 
+class Split(NamedTuple):
+    train: np.ndarray  # example numbers
+    validation: np.ndarray
+    test: np.ndarray
+
+
 @dataclass(frozen=True)
 class Dataset:
     sets: Sets
@@ -92,6 +105,12 @@ class Dataset:
     test: np.ndarray
     classes: tuple[str, ...] = ()
     origin: str = ""  # stands for the reals in the fingerprint, if another machine would round them differently
+    folds: tuple[Split, ...] = ()  # under cross-validation; the split above is the first of them
+    schema: Schema | None = None  # how a file of such sets is read, if they came from one
+    notes: tuple[str, ...] = ()  # what was understood of that file
+
+    def fold(self, number: int | None) -> "Dataset":
+        return self if number is None else replace(self, **self.folds[number]._asdict())
 
     def fingerprint(self) -> str:
         """A digest of every value, target and split."""
@@ -100,7 +119,8 @@ class Dataset:
         rows = np.empty(0) if sets.rows is None else sets.rows
         values = (sets.tokens, sets.reals[:0] if self.origin else sets.reals, rows)
         structure = (sets.member_offsets, sets.members, sets.example_offsets)
-        for array in (*values, *structure, self.targets, self.train, self.validation, self.test):
+        splits = (self.train, self.validation, self.test, *(part for fold in self.folds for part in fold))
+        for array in (*values, *structure, self.targets, *splits):
             digest.update(repr(array.shape).encode())
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()[:16]

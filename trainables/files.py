@@ -1,19 +1,60 @@
-"""Writing a file so that it is either whole or absent."""
+"""Writing a file so that it is either whole or absent, and named arrays as such files, without pickle."""
 
 import glob
+import json
 import os
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+Arrays = dict[str, np.ndarray]
+ABANDONED_SECONDS = 600
 
 
 @contextmanager
 def building(path: Path) -> Iterator[Path]:
     """Gives a path to write to, which becomes `path` once it is whole."""
-    partial = path.with_name(f".partial-{path.name}")
-    for leftover in path.parent.glob(f"{glob.escape(partial.name)}*"):
-        leftover.unlink()
-    yield partial
-    with partial.open("rb+") as file:
-        os.fsync(file.fileno())
-    partial.replace(path)
+    partial = path.with_name(f".partial-{os.getpid()}-{path.name}")
+    for leftover in path.parent.glob(f".partial-*-{glob.escape(path.name)}*"):  # of a process that was killed
+        with suppress(FileNotFoundError):
+            if leftover.name.startswith(partial.name) or time.time() - leftover.stat().st_mtime > ABANDONED_SECONDS:
+                leftover.unlink()
+    try:
+        yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def save_arrays(path: Path, arrays: Arrays) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with building(path) as partial, partial.open("wb") as file:
+        np.savez(file, allow_pickle=False, **arrays)
+
+
+def load_arrays(path: Path) -> Arrays:
+    with np.load(path) as stored:
+        return dict(stored)
+
+
+def as_array(content: object) -> np.ndarray:
+    """JSON, to be kept among arrays."""
+    return np.frombuffer(json.dumps(content).encode(), np.uint8)
+
+
+def from_array(array: np.ndarray) -> Any:
+    return json.loads(array.tobytes())
+
+
+def prefixed(prefix: str, arrays: Arrays) -> Arrays:
+    return {f"{prefix}/{name}": array for name, array in arrays.items()}
+
+
+def under(prefix: str, arrays: Arrays) -> Arrays:
+    return {name[len(prefix) + 1 :]: array for name, array in arrays.items() if name.startswith(f"{prefix}/")}

@@ -69,10 +69,8 @@ def _auroc(kind: Kind, predictions: np.ndarray, targets: np.ndarray) -> np.ndarr
     present, areas = np.unique(targets).astype(int), []
     for label in present if len(present) > 1 else []:
         scores, positive, placements = predictions[:, label], targets == label, np.empty(len(targets))
-        for side, sign in (
-            (positive, 1),
-            (~positive, -1),
-        ):  # the share of the other side that each is ranked right with
+        # The share of the other side that each is ranked right with.
+        for side, sign in ((positive, 1), (~positive, -1)):
             others, own = np.sort(sign * scores[~side]), sign * scores[side]
             placements[side] = (others.searchsorted(own) + others.searchsorted(own, "right")) / (2 * len(others))
         values = _mean_of_classes(placements, positive)

@@ -48,10 +48,11 @@ class Sampler:
 
             arrays = (tensor.numpy() for tensor in (requests.contiguous(), *self.structure))
             rows, members, examples = map(torch.from_numpy, shuffle.draw(*arrays, self._moves, self.k))
-        if self.sets.ordered:
-            rows = rows[(Segments(members, self.k).ids(len(rows)) * KEYS + rows).argsort()]
         if self.rows is not None:
             rows = self.rows.index_select(0, rows)
+        if self.sets.ordered:
+            by_value = self.reals[rows, 0].argsort(stable=True)
+            rows = rows[by_value[Segments(members, self.k).ids(len(rows))[by_value].argsort(stable=True)]]
         return Batch(
             self.tokens.index_select(0, rows),
             self.reals.index_select(0, rows),

@@ -1,44 +1,75 @@
 """Vocabularies and scaling, fitted on the training examples and applied to all."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
 from trainables.data import Dataset, Sets
 
-UNSEEN = 0  # the code of a token that no training example holds
+UNSEEN = 0  # the code of a token that is too rare among the training examples to learn
+MOST_TOKENS = 10_000  # of a column; the commonest are kept
+HEAVY_TAIL = 10  # standard deviations; a column that reaches so far is also given on a logarithmic scale
+SAMPLED_ROWS = 100_000  # for the medians of such columns
 
 
 @dataclass(frozen=True)
 class Preprocessing:
+    """Reals are standardised. A missing one becomes the mean, and a further column marks it."""
+
     vocabularies: tuple[np.ndarray, ...]  # per token column, its sorted training values
-    mean: np.ndarray  # per real column
-    scale: np.ndarray
+    gaps: np.ndarray  # the real columns that have missing values
+    tails: np.ndarray  # the real columns that are heavy-tailed
+    tail_scaling: np.ndarray  # [2, tails]: their medians, and typical distances from those
+    scaling: np.ndarray  # [2, reals + tails + gaps]: means, and one over the spread, or zero if there is none
     target_mean: float
     target_scale: float
 
     @classmethod
     def fit(cls, data: Dataset) -> "Preprocessing":
-        rows, targets = _rows_of(data.sets, data.train), data.targets[data.train]
-        mean, scale = _moments(data.sets.reals, rows)
-        return cls(
-            vocabularies=tuple(np.unique(column[rows]) for column in data.sets.tokens.T),
-            mean=mean,
-            scale=scale,
+        reals, targets, uses = data.sets.reals, data.targets[data.train], _uses(data.sets, data.train)
+        rows = np.flatnonzero(uses)
+        scaling, reach, counts = _moments(reals, rows)
+        tails = np.flatnonzero(reach > HEAVY_TAIL)
+        sample = rows[:: len(rows) // SAMPLED_ROWS + 1]
+        fitted = cls(
+            vocabularies=tuple(_vocabulary(column[rows], uses[rows]) for column in data.sets.tokens.T),
+            gaps=np.flatnonzero(counts < len(rows)),
+            tails=tails,
+            tail_scaling=np.array([_centre_and_width(reals[sample, column]) for column in tails]).reshape(-1, 2).T,
+            scaling=scaling,
             target_mean=float(targets.mean()),
             target_scale=float(targets.std()) if np.ptp(targets) else 1.0,
         )
+        added = _moments(fitted._added(reals, rows), np.arange(len(rows)))[0]
+        added[:, len(tails) :] = [[0], [1]]
+        return replace(fitted, scaling=np.hstack([scaling, added]))
 
     def apply(self, sets: Sets) -> Sets:
-        tokens = np.empty(sets.tokens.shape, np.int64)
+        tokens = np.full(sets.tokens.shape, UNSEEN, np.int64)
         for column, vocabulary in enumerate(self.vocabularies):
-            values = sets.tokens[:, column]
-            place = np.searchsorted(vocabulary, values).clip(max=len(vocabulary) - 1)
-            tokens[:, column] = np.where(vocabulary[place] == values, place + 1, UNSEEN)
-        reals = np.empty(sets.reals.shape, np.float32)
-        for block in _blocks(sets.reals):
-            reals[block] = (sets.reals[block] - self.mean) / self.scale
+            known = np.isin(sets.tokens[:, column], vocabulary)
+            tokens[known, column] = 1 + np.searchsorted(vocabulary, sets.tokens[known, column])
+        reals = np.empty((len(sets.reals), self.scaling.shape[1]), np.float32)
+        for block in _blocks(np.arange(len(reals)), reals.shape[1]):
+            scaled = (np.hstack([sets.reals[block], self._added(sets.reals, block)]) - self.scaling[0]) * self.scaling[
+                1
+            ]
+            reals[block] = np.where(np.isnan(scaled), 0, scaled)
         return replace(sets, tokens=tokens, reals=reals)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        plain = {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)[1:]}
+        return plain | {f"vocabulary{i}": vocabulary for i, vocabulary in enumerate(self.vocabularies)}
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Preprocessing":
+        plain = {field.name: arrays[field.name][()] for field in fields(cls)[1:]}
+        return cls(tuple(arrays[f"vocabulary{i}"] for i in range(len(arrays) - len(plain))), **plain)
+
+    def _added(self, reals: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        centre, width = self.tail_scaling
+        tamed = np.arcsinh((reals[np.ix_(rows, self.tails)] - centre) / width)
+        return np.hstack([tamed, np.isnan(reals[np.ix_(rows, self.gaps)])])
 
 
 @dataclass(frozen=True)
@@ -54,26 +85,43 @@ def prepare(data: Dataset) -> Prepared:
     return Prepared(replace(data, sets=preprocessing.apply(data.sets)), preprocessing)
 
 
-def _rows_of(sets: Sets, examples: np.ndarray) -> np.ndarray:
-    """A mask of the rows of tokens and reals that `examples` hold."""
-    used = np.zeros(len(sets.member_offsets) - 1, bool)
-    used[sets.members[sets.entries_of(examples)]] = True
-    elements = used.repeat(np.diff(sets.member_offsets))
-    return elements if sets.rows is None else np.bincount(sets.rows[elements], minlength=len(sets.reals)) > 0
+def _uses(sets: Sets, examples: np.ndarray) -> np.ndarray:
+    """How often `examples` hold each row of tokens and reals."""
+    members = np.bincount(sets.members[sets.entries_of(examples)], minlength=len(sets.member_offsets) - 1)
+    elements = members.repeat(np.diff(sets.member_offsets))
+    return elements if sets.rows is None else np.bincount(sets.rows, elements, len(sets.reals))
 
 
-def _blocks(reals: np.ndarray) -> list[slice]:
-    """Rows in blocks, so that float64 copies stay small."""
-    step = 2**20 // max(1, reals.shape[1]) + 1
-    return [slice(start, start + step) for start in range(0, len(reals), step)]
+def _vocabulary(tokens: np.ndarray, uses: np.ndarray) -> np.ndarray:
+    """A token that occurs once would only be memorised. It teaches the model what to make of unseen ones."""
+    distinct, codes = np.unique(tokens, return_inverse=True)
+    counts = np.bincount(codes, uses)
+    commonest = (-counts).argsort(kind="stable")[:MOST_TOKENS]
+    return distinct[np.sort(commonest[counts[commonest] > 1])]
 
 
-def _moments(reals: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and scale of each column. Measured from the first row, a constant column has exactly no spread."""
-    origin, count = reals[rows.argmax()].astype(np.float64), rows.sum()
-    total, squares = np.zeros((2, reals.shape[1]))
-    for block in _blocks(reals):
-        offsets = reals[block][rows[block]] - origin
-        total, squares = total + offsets.sum(0), squares + np.square(offsets).sum(0)
-    variance = squares / count - (total / count) ** 2
-    return origin + total / count, np.sqrt(np.where(variance > 0, variance, 1))
+def _centre_and_width(values: np.ndarray) -> tuple[float, float]:
+    values = values[~np.isnan(values)]
+    centre = float(np.median(values)) if len(values) else 0.0
+    distances = np.abs(values[values != centre] - centre)
+    return centre, float(np.median(distances)) if len(distances) else 1.0
+
+
+def _blocks(rows: np.ndarray, width: int) -> list[np.ndarray]:
+    """So that float64 copies stay small."""
+    return np.array_split(rows, len(rows) * width // 2**18 + 1)
+
+
+def _moments(reals: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Of each column: its scaling, its farthest value in standard deviations, and its number of values."""
+    blocks = _blocks(rows, reals.shape[1])
+    count, total, squares = np.zeros((3, reals.shape[1]))
+    low, high = np.full((2, reals.shape[1]), [[np.inf], [-np.inf]])
+    for values in (reals[block] for block in blocks if len(block)):
+        count, total = count + (~np.isnan(values)).sum(0), total + np.nansum(values, 0, np.float64)
+        low, high = np.fmin(low, np.fmin.reduce(values)), np.fmax(high, np.fmax.reduce(values))
+    mean, varies = total / count.clip(min=1), high > low
+    for block in blocks:
+        squares = squares + np.nansum(np.square(reals[block] - mean), 0)
+    gain = varies / np.sqrt(np.where(varies, squares / count.clip(min=1), 1))
+    return np.stack([mean, gain]), np.where(varies, np.fmax(high - mean, mean - low), 0) * gain, count

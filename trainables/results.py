@@ -19,6 +19,7 @@ class Recipe:
     epochs: int
     patience: int | None
     seed: int
+    refit: bool = False  # train on the validation examples too, and keep the last weights
 
 
 @dataclass
@@ -32,3 +33,4 @@ class Outcome:
     train_seconds: float = 0.0
     seconds: float = 0.0
     error: str | None = None
+    host: str = ""  # where it last ran

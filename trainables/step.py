@@ -52,6 +52,11 @@ class Step:
         parts = self.gradient.split([parameter.numel() for parameter in self.parameters])
         self._gradients = [part.view_as(parameter) for part, parameter in zip(parts, self.parameters, strict=True)]
 
+    @property
+    def state(self) -> dict[str, Tensor]:
+        """Adam's, to be read or written in place."""
+        return {"mean": self.mean, "square": self.square, "count": self.count}
+
     def __call__(self, requests: Tensor, learning_rate: Tensor) -> Tensor:
         """Train on `requests`, as Sampler.draw takes them; returns the loss."""
         cuts = [] if self.sampler.static else self.sampler.chunks(requests[0].numpy(), CHUNK_ELEMENTS)

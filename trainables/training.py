@@ -2,6 +2,7 @@
 
 import math
 import time
+from dataclasses import asdict
 
 import numpy as np
 import torch
@@ -9,8 +10,10 @@ from torch import Tensor
 
 from trainables import metrics
 from trainables.cost import cost_per_pass
-from trainables.data import Dataset, truncation
+from trainables.data import Dataset, own_params, truncation
 from trainables.evaluation import Evaluator
+from trainables.files import Arrays, as_array, from_array, prefixed, under
+from trainables.inspection import inspect
 from trainables.metrics import METRICS, Scores
 from trainables.models import Shape
 from trainables.permutation import Sampler, fresh_keys
@@ -21,7 +24,7 @@ from trainables.step import GraphedStep, Step
 WARM_UP = 0.05  # the share of all steps in which the learning rate rises; it then falls to zero along a cosine
 MONITORED = 2000  # validation examples that are scored after each epoch
 CPU = torch.device("cpu")
-_ORDER, _MONITOR, _VALIDATION, _TEST = range(4)  # random streams
+_ORDER, _MONITOR, _VALIDATION, _TEST, _LAYERS, _INSPECTION = range(6)  # random streams
 
 
 def monitoring(data: Dataset, mc_samples: int) -> tuple[np.ndarray, int]:
@@ -50,18 +53,20 @@ class Training:
     def __init__(self, task: Prepared, recipe: Recipe, device: torch.device = CPU, cuda_graph: bool = False) -> None:
         started = time.perf_counter()
         self.task, self.data, self.recipe, self.device = task, task.data, recipe, device
-        params, data = dict(recipe.params), task.data
-        self.learning_rate, self.mc_samples = params.pop("learning_rate"), params.pop("mc_samples")
-        self.batch_size = min(params.pop("batch_size"), len(data.train))
-        self.steps = math.ceil(len(data.train) / self.batch_size)
-        sampler = Sampler(data.sets, truncation(params.pop("truncate_k")), device)
-        shape = shape_of(task, sampler.k)
+        params, data = recipe.params, task.data
+        self.learning_rate, self.mc_samples = params["learning_rate"], params["mc_samples"]
+        self._train = np.concatenate([data.train, data.validation]) if recipe.refit else data.train
+        self.batch_size = min(params["batch_size"], len(self._train))
+        self.steps = math.ceil(len(self._train) / self.batch_size)
+        sampler = Sampler(data.sets, truncation(params["truncate_k"]), device)
+        shape = self.shape = shape_of(task, sampler.k)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(recipe.seed)
-            self.model = recipe.model.build(shape, **params)
+            self.model = recipe.model.build(shape, **own_params(params))
         cost = self.mc_samples * cost_per_pass(self.model, shape, fused=device.type == "cpu")
         weights = sum(parameter.numel() for parameter in self.model.parameters())
         step = Step(self.model.to(device), sampler, task)
+        self._optimiser = step.state
         self.step = GraphedStep(step) if cuda_graph and device.type == "cuda" else step
         self.evaluator = Evaluator(self.model, sampler, task)
 
@@ -74,12 +79,13 @@ class Training:
     def advance(self, test: bool = False) -> None:
         """Train one epoch. After the last, score the best weights on validation data and, if `test`, on test data."""
         started, outcome = time.perf_counter(), self.outcome
+        _seed_layers(int(self._rng(_LAYERS, len(outcome.curve)).integers(2**63)), self.device)
         train_loss = self.train_epoch(len(outcome.curve)).item()
         outcome.train_seconds += time.perf_counter() - started
         try:
             _require_finite(train_loss, "training loss")
-            outcome.curve.append({"train_loss": train_loss, **self._monitor()})
-            waited = len(outcome.curve) - self._progressed
+            outcome.curve.append({"train_loss": train_loss, **({} if self.recipe.refit else self._monitor())})
+            waited = 0 if self.recipe.refit else len(outcome.curve) - self._progressed
             if len(outcome.curve) == self.recipe.epochs or waited >= (self.recipe.patience or math.inf):
                 self._conclude(test)
         except FloatingPointError as error:
@@ -89,7 +95,7 @@ class Training:
     def train_epoch(self, epoch: int) -> Tensor:
         """The mean loss. The last batch is filled from the epoch's first examples, so that all have one shape."""
         rng, shape = self._rng(_ORDER, epoch), (self.steps, self.batch_size)
-        requests = np.stack([np.resize(rng.permutation(self.data.train), shape), *fresh_keys(rng, *shape)], axis=1)
+        requests = np.stack([np.resize(rng.permutation(self._train), shape), *fresh_keys(rng, *shape)], axis=1)
         done = (epoch * self.steps + np.arange(self.steps) + 0.5) / (self.recipe.epochs * self.steps)
         rates = self.learning_rate * np.minimum(done / WARM_UP, (1 + np.cos(np.pi * done)) / 2)
         plan = (torch.from_numpy(array).to(self.device, non_blocking=True) for array in (requests, np.float32(rates)))
@@ -126,7 +132,8 @@ class Training:
         return {f"val_{name}": value for name, value in {"loss": float(loss), **scores}.items()}
 
     def _conclude(self, test: bool) -> None:
-        self.model.load_state_dict(self._best_weights)
+        if not self.recipe.refit:
+            self.model.load_state_dict(self._best_weights)
         data, outcome = self.data, self.outcome
         # A final run has its validation score from the epochs; scoring that split again would decide nothing.
         examples, stream = (data.test, _TEST) if test else (data.validation, _VALIDATION)
@@ -134,16 +141,50 @@ class Training:
         scores = metrics.scores(data.kind, self.predictions, targets, data.metric)
         error = metrics.standard_error(data.metric, data.kind, self.predictions, targets)
         sensitivity = self.evaluator.order_sensitivity(examples, self.mc_samples, self._rng(stream, 1))
-        outcome.metrics |= scores | sensitivity | {"standard_error": error}
+        outcome.metrics |= scores | sensitivity | {"standard_error": error, "examples": len(examples)}
         if not test:
             outcome.val_score = scores[data.metric]
         outcome.state = "complete"
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        """The best weights and the last predictions of a complete training."""
+    def arrays(self, inspected: bool = False) -> Arrays:
+        """Of a complete training: its last predictions, and the network with all that it takes to run it."""
         assert self.predictions is not None
-        weights = {f"weights/{name}": value.cpu().numpy() for name, value in self._best_weights.items()}
-        return {"predictions": self.predictions, **weights}
+        network = {
+            "shape": as_array(asdict(self.shape)),
+            **prefixed("weights", _to_arrays(self.model.state_dict())),
+            **prefixed("preprocessing", self.task.preprocessing.arrays()),
+        }
+        random = self.recipe.model.is_random(self.data.sets, self.recipe.params)
+        shown = inspect(self.evaluator, random, self._rng(_INSPECTION)) if inspected else {}
+        return {"predictions": self.predictions, **prefixed("network", network), **shown}
+
+    def checkpoint(self) -> Arrays:
+        """All that the next epoch depends on. Its learning rates and random numbers follow from its number."""
+        progress = [asdict(self.outcome), self._best, self._least_loss, self._progressed]
+        tensors = {"weights": self.model.state_dict(), "best": self._best_weights, "optimiser": self._optimiser}
+        parts = (prefixed(name, _to_arrays(part)) for name, part in tensors.items())
+        return {"progress": as_array(progress), **{name: array for part in parts for name, array in part.items()}}
+
+    def restore(self, checkpoint: Arrays) -> None:
+        def tensors(part: str) -> dict[str, Tensor]:
+            return {name: torch.tensor(array, device=self.device) for name, array in under(part, checkpoint).items()}
+
+        outcome, best, self._least_loss, self._progressed = from_array(checkpoint["progress"])
+        self.outcome, self._best, self._best_weights = Outcome(**outcome), tuple(best), tensors("best")
+        self.model.load_state_dict(tensors("weights"))
+        for name, tensor in tensors("optimiser").items():
+            self._optimiser[name].copy_(tensor)
+
+
+def _to_arrays(tensors: dict[str, Tensor]) -> Arrays:
+    return {name: tensor.cpu().numpy().copy() for name, tensor in tensors.items()}
+
+
+def _seed_layers(seed: int, device: torch.device) -> None:
+    """For layers that draw random numbers, such as dropout."""
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cuda":
+        torch.cuda.manual_seed(seed)
 
 
 def _require_finite(values: np.ndarray | float, name: str) -> None:

@@ -1,13 +1,14 @@
-"""Starting a private Ray, or joining a cluster, and the room that it has for trials."""
+"""Starting a private Ray, or joining a cluster."""
 
 import logging
 import os
 import secrets
+import signal
 import site
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -24,31 +25,17 @@ _LEAN = {
 }
 
 
-@dataclass(frozen=True)
-class Capacity:
-    slots: int  # trials at a time
-    per_trial: dict[str, float]
-
-
-def capacity(resources: dict[str, float], gpus_per_trial: float) -> Capacity:
-    """A core for each trial and, if there are GPUs, its share of one."""
-    cores, gpus = max(1, int(resources.get("CPU", 1))), int(resources.get("GPU", 0))
-    if gpus and gpus_per_trial:
-        return Capacity(min(cores, gpus * int(1 / gpus_per_trial)), {"cpu": 1, "gpu": gpus_per_trial})
-    return Capacity(cores, {"cpu": 1})
-
-
 @contextmanager
-def connected(address: str | None, gpus_per_trial: float, code: list[Path]) -> Iterator[Capacity]:
+def connected(cluster: str | None, code: list[Path]) -> Iterator[None]:
     """`code` is users' own modules and packages, which Ray takes to the workers."""
     options = {"runtime_env": {"py_modules": list(map(str, code))}} if code else {}
+    on_sigterm = signal.getsignal(signal.SIGTERM)
     with tempfile.TemporaryDirectory(prefix="study-") as home:
         try:
-            if address:
-                _join(address, **options)
-            else:
-                start_private(Path(home), **options)
-            yield capacity(ray.cluster_resources(), gpus_per_trial)
+            _join(cluster, **options) if cluster else start_private(Path(home), **options)
+            if threading.current_thread() is threading.main_thread():
+                signal.signal(signal.SIGTERM, on_sigterm)  # Ray has put its own there
+            yield
         finally:
             ray.shutdown()
 
@@ -56,8 +43,8 @@ def connected(address: str | None, gpus_per_trial: float, code: list[Path]) -> I
 def _join(address: str, **options: Any) -> None:
     try:
         ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL, **options)
-    except (ConnectionError, ValueError) as error:
-        raise InputError(f"--address {address}: {str(error).splitlines()[0]}") from error
+    except (ConnectionError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
+        raise InputError(f"cannot join the Ray cluster at {address}: {str(error).strip().splitlines()[0]}") from error
 
 
 def start_private(home: Path, **options: Any) -> None:

@@ -3,6 +3,8 @@
 import logging
 import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -13,10 +15,10 @@ from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
-from study.compute.connection import Capacity
+from study.compute.capacity import Capacity
 from study.compute.worker import Job, Report, Worker
 from study.runs import Run
-from study.search import Search
+from study.search import Search, recipe
 from trainables.preprocessing import prepare
 
 
@@ -31,62 +33,95 @@ class _NeverRestored:
 
 
 class _Searcher(_NeverRestored, Searcher):
-    def __init__(self, search: Search, slots: int) -> None:
+    def __init__(self, search: Search, capacity: Capacity) -> None:
         super().__init__()
-        self.search, self.slots = search, slots
+        self.search, self.capacity = search, capacity
         self.runs: dict[str, Run] = {}  # by Tune's trial id
         self.trials: dict[str, Trial] = {}
+        self.error: Exception | None = None
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        """Tune would blame a trial for an error of the driver's, such as a full disk. It ends the run instead."""
+        try:
+            yield
+        except Exception as error:
+            self.error = self.error or error
 
     def suggest(self, trial_id: str) -> Any:
-        if self.search.done:
-            return Searcher.FINISHED
-        # When every slot is training, one more run waits in line: a worker then never waits for a choice,
-        # and Tune, which drops actors that no trial is waiting for, keeps it.
-        room = self.slots + all(trial.status != Trial.PENDING for trial in self.trials.values())
-        run = self.search.next() if len(self.search.active) < room else None
-        if run is None:
-            return None
-        self.runs[trial_id] = run
-        cuda_graph = self.search.plan.spec.hardware.cuda_graphs
-        return {"job": Job(run.pair.task, self.search.recipe(run), self.search.stops(run), run.final, cuda_graph)}
+        with self.guarded():
+            # When every slot is training, one more run waits in line: a worker then never waits for a choice,
+            # and Tune, which drops actors that no trial is waiting for, keeps it.
+            self.capacity.refresh()
+            room = self.capacity.demand + all(trial.status != Trial.PENDING for trial in self.trials.values())
+            if not self.error and len(self.search.active) < room and (run := self.search.next()):
+                self.runs[trial_id] = run
+                return {"job": self._job(run)}
+        return Searcher.FINISHED if self.search.done or self.error else None
 
     def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
-        run = self.runs.pop(trial_id)
-        del self.trials[trial_id]
-        if not run.finished:  # workers report their own errors, so this one died
-            self.search.lost(run)
+        run, trial = self.runs.pop(trial_id), self.trials.pop(trial_id)
+        if error and not run.finished and not self.error:  # workers report their own errors, so this one died
+            with self.guarded():
+                self.search.lost(run, _cause(trial.get_error()))
+
+    def _job(self, run: Run) -> Job:
+        search, resources = self.search, self.search.plan.spec.resources
+        return Job(
+            task=(run.pair.task, run.pair.fold),
+            recipe=recipe(search.plan, search.record, run),
+            stops=search.stops(run),
+            test=run.final,
+            inspect=run.repeat == 0,
+            cuda_graph=resources.cuda_graphs,
+            checkpoint_seconds=resources.checkpoint_seconds,
+            checkpoint=search.record.checkpoint(run),
+        )
 
 
 class _Scheduler(_NeverRestored, FIFOScheduler):
     def __init__(self, searcher: _Searcher) -> None:
         super().__init__()
-        self.search, self.runs = searcher.search, searcher.runs
-        self.trials = searcher.trials
+        self.searcher = searcher
 
     def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
-        self.trials[trial.trial_id] = trial
+        self.searcher.trials[trial.trial_id] = trial
 
     def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
-        run = self.runs[trial.trial_id]
+        run = self.searcher.runs[trial.trial_id]
         report: Report = result["reports"].pop()  # out of the list, since Tune keeps each trial's last result
-        self.search.report(run, report.outcome, report.arrays)
+        with self.searcher.guarded():
+            if not self.searcher.error:
+                self.searcher.search.report(run, report.outcome, report.arrays)
         return self.STOP if run.finished else self.CONTINUE
 
     def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
         """A free actor goes to the newest trial. An older one may have an actor starting, which Tune would kill."""
-        return next((trial for trial in reversed(self.trials.values()) if trial.status == Trial.PENDING), None)
+        return next((trial for trial in reversed(self.searcher.trials.values()) if trial.status == Trial.PENDING), None)
 
 
-def run(search: Search, room: Capacity) -> None:
+class _OnError(_NeverRestored, tune.Stopper):
+    def __init__(self, searcher: _Searcher) -> None:
+        self.searcher = searcher
+
+    def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
+        return False
+
+    def stop_all(self) -> bool:
+        return self.searcher.error is not None
+
+
+def run(search: Search, capacity: Capacity) -> None:
     """Returns when the search is done or the user has interrupted it."""
-    tasks = {name: ray.put(prepare(data)) for name, data in search.plan.datasets.items()}
-    trainable = tune.with_resources(tune.with_parameters(Worker, tasks=tasks), room.per_trial)
-    searcher = _Searcher(search, room.slots)
+    folds = dict.fromkeys((pair.task, pair.fold) for pair in search.record.trials)
+    tasks = {(task, fold): ray.put(prepare(search.plan.datasets[task].fold(fold))) for task, fold in folds}
+    trainable = tune.with_resources(tune.with_parameters(Worker, tasks=tasks), {"cpu": 1, "gpu": capacity.gpus})
+    searcher = _Searcher(search, capacity)
     settings = {
         "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
         "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
         "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",  # Tune's snapshots are never restored
-        "TUNE_MAX_PENDING_TRIALS_PG": str(room.slots),
+        "TUNE_MAX_PENDING_TRIALS_PG": "100000",  # the searcher decides
         "RAY_AIR_NEW_OUTPUT": "0",
     }
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
@@ -104,6 +139,18 @@ def run(search: Search, room: Capacity) -> None:
                 name="study",
                 storage_path=scratch,
                 verbose=0,
+                stop=_OnError(searcher),
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             ),
         ).fit()
+    if searcher.error:
+        raise searcher.error
+
+
+def _cause(error: Exception | None) -> str:
+    text = str(error)
+    if "running low on memory" in text:
+        return "its node ran out of memory"
+    if "creation task" in text:  # as when a node lacks a package
+        return text.strip().splitlines()[-1][:300]
+    return "it crashed or was killed, as for lack of memory, or its node was lost"

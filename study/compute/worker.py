@@ -1,14 +1,15 @@
 """The Tune trainable: one actor that trains run after run."""
 
+import socket
 import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import ray
 from ray import tune
 
 from trainables.data import truncation
+from trainables.files import Arrays
 from trainables.preprocessing import Prepared
 from trainables.results import Outcome, Recipe
 
@@ -20,11 +21,14 @@ REPORT_SECONDS = 1.0  # short epochs are reported together
 
 @dataclass(frozen=True)
 class Job:
-    task: str
+    task: tuple[str, int | None]  # its name and fold
     recipe: Recipe
     stops: list[int]  # epochs after which the driver must be asked whether to go on
     test: bool
+    inspect: bool
     cuda_graph: bool
+    checkpoint_seconds: float
+    checkpoint: Arrays | None  # to go on from
 
     def __str__(self) -> str:
         return "job"  # Tune puts this in names and paths
@@ -33,11 +37,11 @@ class Job:
 @dataclass(frozen=True)
 class Report:
     outcome: Outcome
-    arrays: dict[str, np.ndarray] | None
+    arrays: Arrays | None  # a checkpoint or, at the end of a final run, its results
 
 
 class Worker(tune.Trainable):
-    def setup(self, config: dict[str, Any], tasks: dict[str, "ray.ObjectRef[Prepared]"]) -> None:  # type: ignore[override]
+    def setup(self, config: dict[str, Any], tasks: dict[Any, "ray.ObjectRef[Prepared]"]) -> None:  # type: ignore[override]
         from trainables.runtime import tune_process  # the driver imports this module, and has no use for torch
 
         tune_process()
@@ -56,6 +60,7 @@ class Worker(tune.Trainable):
             outcome = self.training.outcome if self.training else Outcome()
             outcome.state, outcome.val_score, outcome.error = "failed", None, f"{type(error).__name__}: {error}"
             report = Report(outcome, None)
+        report.outcome.host = socket.gethostname()
         return {"reports": [report]}
 
     def _train(self) -> Report:
@@ -64,8 +69,15 @@ class Worker(tune.Trainable):
         outcome = training.outcome
         while True:
             training.advance(job.test)
-            if outcome.state != "running" or len(outcome.curve) in job.stops or time.monotonic() > deadline:
-                return Report(outcome, training.arrays() if job.test and outcome.state == "complete" else None)
+            if outcome.state != "running":
+                return Report(
+                    outcome, training.arrays(job.inspect) if job.test and outcome.state == "complete" else None
+                )
+            if outcome.seconds - self._saved >= job.checkpoint_seconds:
+                self._saved = outcome.seconds
+                return Report(outcome, training.checkpoint())
+            if len(outcome.curve) in job.stops or time.monotonic() > deadline:
+                return Report(outcome, None)
 
     def _begin(self) -> "Training":
         from trainables.runtime import choose_device
@@ -73,4 +85,8 @@ class Worker(tune.Trainable):
 
         task, params = ray.get(self.tasks[self.job.task]), self.job.recipe.params
         device = choose_device(task.data.sets, params["batch_size"], truncation(params["truncate_k"]))
-        return Training(task, self.job.recipe, device, self.job.cuda_graph)
+        training = Training(task, self.job.recipe, device, self.job.cuda_graph)
+        if self.job.checkpoint:
+            training.restore(self.job.checkpoint)
+        self._saved = training.outcome.seconds
+        return training

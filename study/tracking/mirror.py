@@ -1,12 +1,15 @@
 """The mirror process: reads runs and summaries from its standard input, and writes them to MLflow in batches."""
 
+import os
 import pickle
 import queue
 import sys
 import threading
+import time
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
+from urllib.parse import urlsplit
 
 from filelock import FileLock
 
@@ -15,9 +18,11 @@ from study.summary import Summary
 from study.tracking.store import Store
 
 BATCH_SECONDS = 2.0  # a run that starts and ends within one batch is written once
+LAST_SECONDS = 20  # how long a server that is down is waited for, once the study has ended
+Message = Run | Summary | Path
 
 
-def _receive(source: IO[bytes], inbox: "queue.SimpleQueue[Any]", ended: threading.Event) -> None:
+def _receive(source: IO[bytes], inbox: "queue.SimpleQueue[Message]", ended: threading.Event) -> None:
     try:
         with suppress(EOFError, pickle.UnpicklingError):  # the driver has finished, or was killed in mid-message
             while True:
@@ -26,24 +31,45 @@ def _receive(source: IO[bytes], inbox: "queue.SimpleQueue[Any]", ended: threadin
         ended.set()
 
 
-def main(root: Path) -> None:
-    facts = pickle.load(sys.stdin.buffer)
-    inbox: queue.SimpleQueue[Run | Summary] = queue.SimpleQueue()
-    ended = threading.Event()
-    threading.Thread(target=_receive, args=(sys.stdin.buffer, inbox, ended), daemon=True).start()
-    with FileLock(root / "mlflow.lock"):  # a killed driver's mirror may still be writing
-        store = Store(root, facts)
-        last = False
-        while not last:
-            last = ended.wait(BATCH_SECONDS)
-            messages = [inbox.get() for _ in range(inbox.qsize())]
-            for run in {message.name: message for message in messages if isinstance(message, Run)}.values():
-                store.write_run(run)
-            for message in messages:
-                if isinstance(message, Summary):
-                    store.write_summary(message)
-        store.close_unfinished()
+def _write(store: Store, waiting: dict[object, Message]) -> None:
+    """Each message stays in `waiting` until it is written. A pair's summary follows its runs."""
+    for key, message in sorted(waiting.items(), key=lambda item: not isinstance(item[1], Run)):
+        if isinstance(message, Run):
+            store.write_run(message)
+        elif isinstance(message, Summary):
+            store.write_summary(message)
+        else:
+            store.write_report(message)
+        del waiting[key]
+
+
+def main(root: Path, server: str) -> int:
+    inbox: queue.SimpleQueue[Message] = queue.SimpleQueue()
+    ended, source = threading.Event(), open(0, "rb", closefd=False)  # noqa: SIM115  (sys.stdin would hold up the exit)
+    threading.Thread(target=_receive, args=(source, inbox, ended), daemon=True).start()
+    waiting: dict[object, Message] = {}
+    with FileLock(root / (".tracking.lock" if server else ".mlflow.lock")):  # a killed driver's mirror may be writing
+        store, deadline = None if server else Store(root), None
+        while True:
+            if ended.wait(BATCH_SECONDS):
+                deadline = deadline or time.monotonic() + LAST_SECONDS
+            for message in (inbox.get() for _ in range(inbox.qsize())):
+                waiting[message.pair if isinstance(message, Summary) else message.name] = message
+            try:
+                store = store or Store(root, server)
+                _write(store, waiting)
+                if deadline:
+                    store.close_unfinished()
+                    return 0
+            except Exception as error:  # a server can fail in any way, and at any point of a write
+                if not server:
+                    raise
+                store, secret = None, urlsplit(server).password
+                print(time.strftime("%X"), str(error).replace(secret, "***") if secret else error, flush=True)
+                if deadline and time.monotonic() > deadline:
+                    return 1
+                time.sleep(BATCH_SECONDS)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    sys.exit(main(Path(sys.argv[1]), os.environ["MLFLOW_TRACKING_URI"]))

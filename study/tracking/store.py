@@ -3,6 +3,7 @@
 Runs are found again by a key among their tags, and a run's status is set last, so any write can be repeated.
 """
 
+import json
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,11 +12,12 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag, ViewType
 from mlflow.entities import Run as MlflowRun
 
-from study import folder
+from study import export, folder
 from study.plan import Pair
 from study.runs import Run
 from study.summary import Summary
 from study.tracking import ARTIFACTS, DATABASE, EXPERIMENT_ID
+from study.tracking.relocation import relocate
 from trainables.files import building
 
 KEY = "study.key"
@@ -36,17 +38,24 @@ class _Entry:
 
 
 class Store:
-    def __init__(self, root: Path, facts: dict[str, dict[str, str]]) -> None:
-        if not (root / DATABASE).exists():  # its tables take seconds to make, and not in one transaction
-            with building(root / DATABASE) as partial:
-                tags = {"mlflow.experimentKind": "custom_model_development"}
-                name = f"Study {folder.manifest(root)['name']}"
-                MlflowClient(folder.sqlite_url(partial)).create_experiment(name, (root / ARTIFACTS).as_uri(), tags)
-        self.client, self.facts = MlflowClient(folder.sqlite_url(root / DATABASE)), facts
+    def __init__(self, root: Path, server: str = "") -> None:
+        """In the folder's own database, unless a server is given."""
+        self.root, self.outline = root, folder.outline(root)
+        name, tags = f"Study {self.outline.name}", {"mlflow.experimentKind": "custom_model_development"}
+        if server:
+            self.client, name = MlflowClient(server), f"{name} ({self.outline.id})"
+            found = self.client.get_experiment_by_name(name)
+            self.experiment = found.experiment_id if found else self.client.create_experiment(name, tags=tags)
+        else:
+            if not (root / DATABASE).exists():  # its tables take seconds to make, and not in one transaction
+                with building(root / DATABASE) as partial:
+                    MlflowClient(folder.sqlite_url(partial)).create_experiment(name, (root / ARTIFACTS).as_uri(), tags)
+            relocate(root)
+            self.client, self.experiment = MlflowClient(folder.sqlite_url(root / DATABASE)), EXPERIMENT_ID
         self.entries: dict[str, _Entry] = {}
         token = None
         while True:
-            page = self.client.search_runs([EXPERIMENT_ID], run_view_type=ViewType.ALL, page_token=token)
+            page = self.client.search_runs([self.experiment], run_view_type=ViewType.ALL, page_token=token)
             self.entries |= {run.data.tags[KEY]: _Entry.of(run) for run in page if KEY in run.data.tags}
             if not (token := page.token):
                 break
@@ -55,11 +64,12 @@ class Store:
         outcome, known = run.outcome, self.entries.get(run.name)
         if known and (known.deleted or known.status in ("FINISHED", "FAILED")):
             return
-        parent = self._pair(run.pair)
+        parent = self._pair(run.pair.whole)
         self._set_status(parent, "RUNNING")
         tags = {"mlflow.parentRunId": parent.id, "kind": "final" if run.final else "trial", "trial": str(run.trial)}
-        entry = self._entry(run.name, run.pair, tags, run.started)
-        now = _milliseconds(time.time())
+        tags |= {} if run.pair.fold is None else {"fold": str(run.pair.fold)}
+        entry = self._entry(run.name, self._tags(run.pair) | tags, run.started)
+        now = _milliseconds(run.started)  # the same each time, since MLflow then drops a repeated value
         metrics = [
             Metric(name, value, now, epoch)
             for epoch, row in enumerate(outcome.curve[entry.epochs :], entry.epochs + 1)
@@ -72,6 +82,7 @@ class Store:
                 results["val_score"] = outcome.val_score
             metrics += [Metric(name, value, now, len(outcome.curve)) for name, value in results.items()]
             tags |= {f"version.{name}": version for name, version in run.versions.items()}
+            tags |= {"host": outcome.host}
             tags |= {"error": outcome.error[:1000]} if outcome.error else {}
         params = {**run.settings, "seed": run.seed, "task": run.pair.task, "model": run.pair.model}
         self._log(entry, metrics, {} if entry.epochs else params, tags)
@@ -83,17 +94,29 @@ class Store:
         """A longer search may change the winner, so this is in tags, and in metrics by the number of trials."""
         entry, best = self._pair(summary.pair), summary.winner
         if entry.tags.get("trials") != str(summary.trials):
-            for other in self.entries.values():
+            current = {run.name for runs in summary.seeds for run in runs}
+            for key, other in self.entries.items():
                 if other.tags.get("mlflow.parentRunId") == entry.id and other.tags["kind"] == "final":
-                    current = best is not None and other.tags["trial"] == str(best.trial)
-                    self._log(other, [], {}, {"superseded": str(not current).lower()})
+                    self._log(other, [], {}, {"superseded": str(key not in current).lower()})
             now = _milliseconds(time.time())
             metrics = [Metric(name, value, now, summary.trials) for name, value in summary.numbers.items()]
             winner = {**best.settings, "trial": best.trial} if best else {}
             tags = {f"winner.{name}": str(value) for name, value in winner.items()}
-            params = {**summary.pair._asdict(), **self.facts[summary.pair.task]}
-            self._log(entry, metrics, params, tags | {"verdict": summary.verdict, "trials": str(summary.trials)})
+            if summary.seeds and not entry.deleted:
+                from study.tracking import models  # slow to import
+
+                path = export.path_of(self.root, summary.pair)
+                tags["model_uri"] = models.log(self.client, self.experiment, entry.id, path, summary.trials)
+            tags |= {"verdict": summary.verdict, "mlflow.note.content": _description(summary)}
+            self._log(entry, metrics, self._params(summary.pair), {})
+            self._log(entry, [], {}, tags | {"trials": str(summary.trials)})
         self._set_status(entry, "FAILED" if summary.verdict == "failed" else "FINISHED")
+
+    def write_report(self, path: Path) -> None:
+        entry = self._entry("report", {"kind": "report"}, time.time())
+        if not entry.deleted:
+            self.client.log_artifact(entry.id, str(self.root / path.name))
+        self._set_status(entry, "FINISHED")
 
     def close_unfinished(self) -> None:
         for entry in self.entries.values():
@@ -101,13 +124,22 @@ class Store:
                 self._set_status(entry, "KILLED")
 
     def _pair(self, pair: Pair) -> _Entry:
-        return self._entry(str(pair), pair, {"kind": "pair"}, time.time())
+        return self._entry(str(pair), self._tags(pair) | {"kind": "pair"}, time.time())
 
-    def _entry(self, key: str, pair: Pair, tags: dict[str, str], started: float) -> _Entry:
+    def _tags(self, pair: Pair) -> dict[str, str]:
+        task = self.outline.tasks[pair.task]
+        return {"task": pair.task, "model": pair.model, "metric": task.target.metric, "data": task.data}
+
+    def _params(self, pair: Pair) -> dict[str, object]:
+        options, budget = self.outline.tasks[pair.task].options, self.outline.budget
+        limits = {"epochs": budget.epochs, "patience": budget.patience, "study_seed": budget.seed}
+        shown = {f"task.{key}": json.dumps(value)[:500] for key, value in options.items()}
+        return {"task": pair.task, "model": pair.model, **shown, **limits}
+
+    def _entry(self, key: str, tags: dict[str, str], started: float) -> _Entry:
         if key not in self.entries:
-            facts = self.facts[pair.task]
-            tags = {KEY: key, **pair._asdict(), "metric": facts["metric"], "data": facts["data"], **tags}
-            self.entries[key] = _Entry.of(self.client.create_run(EXPERIMENT_ID, _milliseconds(started), tags, key))
+            run = self.client.create_run(self.experiment, _milliseconds(started), {KEY: key, **tags}, key)
+            self.entries[key] = _Entry.of(run)
         return self.entries[key]
 
     def _log(self, entry: _Entry, metrics: list[Metric], params: dict[str, object], tags: dict[str, str]) -> None:
@@ -129,6 +161,18 @@ class Store:
         else:
             self.client.set_terminated(entry.id, status, _milliseconds(ended or time.time()))
         entry.status = status
+
+
+def _description(summary: Summary) -> str:
+    """Markdown, so it holds no text of the user's."""
+    if not summary.seeds:
+        return "Every trial or final run failed; their `error` tags say why."
+    test, constant, size = (summary.numbers[name] for name in ("test_mean", "constant_baseline", "size_baseline"))
+    return (
+        f"**{summary.verdict.capitalize()}.** Test {summary.metric} {test:.4g}, against {constant:.4g} for a constant "
+        f"and {size:.4g} from set sizes alone. The `winner` tags hold the chosen settings. In the runs under this one, "
+        "a trial's scores are on validation data, and a final run's on test data."
+    )
 
 
 def _milliseconds(seconds: float) -> int:

@@ -36,9 +36,13 @@ def recur(cell: str, directions: Sequence[nn.Module], x: Tensor | Coded, segment
     return torch.cat(results, 1)
 
 
+def attention_scores(x: Tensor, weight: Tensor, bias: Tensor, context: Tensor) -> Tensor:
+    return torch.tanh(nn.functional.linear(x, weight, bias)) @ context
+
+
 def attend(x: Tensor, segments: Segments, weight: Tensor, bias: Tensor, context: Tensor) -> Tensor:
     """Pool each group's rows by the softmax of tanh(weight x + bias) . context."""
-    return segments.softmax_sum(x, torch.tanh(nn.functional.linear(x, weight, bias)) @ context)
+    return segments.softmax_sum(x, attention_scores(x, weight, bias, context))
 
 
 def statistics(x: Tensor | Coded, segments: Segments) -> Tensor:

@@ -32,7 +32,7 @@ class Elements(nn.Module):
         super().__init__()
         tables = [torch.randn(codes, min(codes, hidden_size, WIDEST_EMBEDDING)) for codes in shape.vocabularies]
         for table in tables:
-            table[UNSEEN] = 0  # never trained, so it must not be noise
+            table[UNSEEN] = 0  # it may never be trained, so it must not be noise
         self.tables = nn.ParameterList(tables)
         self.width = sum(table.shape[1] for table in tables) + shape.reals
 

@@ -37,7 +37,7 @@ class Pairs(nn.Module):
 
 
 class Level(nn.Module):
-    """Pools a perceptron of each row and, if `direct`, the row itself. Shapes: [rows, width] to [groups, self.width]."""
+    """Pools a perceptron of each row and, if `direct`, the row itself: [rows, width] to [groups, self.width]."""
 
     def __init__(
         self,

@@ -25,7 +25,8 @@ def check(data: Dataset) -> None:
         "each example needs one finite target": lambda: (
             data.targets.shape == sets.counts.shape and np.isfinite(data.targets).all()
         ),
-        "reals must be finite": lambda: np.isfinite(sets.reals).all(),
+        "reals must be finite, or NaN where missing": lambda: not np.isinf(sets.reals).any(),
+        "ordered sets need a real to be ordered by": lambda: sets.reals.shape[1] or not sets.ordered,
         "the splits must be numbers of examples, and none empty": lambda: (
             all(map(len, splits)) and _indexes(used, len(data.targets))
         ),

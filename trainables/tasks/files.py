@@ -7,12 +7,10 @@ from pathlib import Path, PurePosixPath
 from tarfile import TarError
 from typing import TYPE_CHECKING
 
-import numpy as np
-from filelock import FileLock
 from platformdirs import user_cache_path
 
 from trainables.errors import InputError
-from trainables.files import building
+from trainables.files import Arrays, load_arrays, save_arrays
 
 if TYPE_CHECKING:
     from pooch import Decompress, Untar
@@ -63,16 +61,13 @@ def present(*names: str) -> Path | None:
     return next((path for folder in folders for name in names if (path := Path(folder, name)).exists()), None)
 
 
-def cached(name: str, compute: Callable[[], dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+def cached(name: str, compute: Callable[[], Arrays]) -> Arrays:
     """Arrays that take long to compute. `name` must tell apart all that they depend on."""
     path = cache() / "computed" / f"{name}.npz"
     if not path.exists():
         arrays = compute()
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(path.with_suffix(".lock")), building(path) as partial, partial.open("wb") as file:
-                np.savez(file, allow_pickle=False, **arrays)
+            save_arrays(path, arrays)
         except OSError as error:
             raise InputError(f"cannot write to {path.parent}: {error.strerror}; set STUDY_CACHE to a folder") from error
-    with np.load(path) as stored:
-        return dict(stored)
+    return load_arrays(path)

@@ -1,0 +1,12 @@
+# Mutagenesis (Debnath et al. 1991; CC0): molecules hold atoms, and atoms hold bonds.
+models: [deepsets, hats, symmetric]
+tasks:
+  - task: table
+    name: mutagenesis
+    path: ${STUDY_DATA}/mutagenesis/data.json
+    member: atoms
+    element: bonds
+    target: mutagenic
+    types: {atom_type: category, bond_type: category}
+trials: 6
+epochs: 50

@@ -1,0 +1,66 @@
+"""Each pair's winner as a file under DIR/models, and finding one again."""
+
+import hashlib
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from study.plan import Pair
+from study.runs import signed_score
+from study.summary import Summary, standing
+from trainables import bundle
+from trainables.errors import InputError, unknown
+from trainables.files import under
+
+if TYPE_CHECKING:
+    from study.record import Record
+
+MODELS = "models"
+
+
+def path_of(root: Path, pair: Pair) -> Path:
+    return root / MODELS / _file_name(pair.task) / f"{_file_name(pair.model)}.npz"
+
+
+def export(record: "Record", summary: Summary) -> None:
+    """The seed that did best on validation or, under cross-validation, the first seed of every fold."""
+    pair, path = summary.pair, path_of(record.root, summary.pair)
+    if not summary.seeds:
+        path.unlink(missing_ok=True)
+        return
+    task, runs = record.outline.tasks[pair.task], summary.seeds[0]
+    if not task.folds:
+        runs = max(summary.seeds, key=lambda runs: signed_score(runs[0], summary.metric))
+    header = bundle.Header(
+        *(pair.task, pair.model, record.outline.models[pair.model], task.target),
+        val_score=summary.numbers["val_score"],
+        cost=summary.numbers["cost"],
+        params=[run.settings for run in runs],
+        runs=[run.name for run in runs],
+    )
+    if not path.exists() or bundle.read_header(path) != header:
+        bundle.write(path, header, [under("network", record.arrays(run)) for run in runs])
+
+
+def find(root: Path, task: str | None = None, model: str | None = None) -> Path:
+    """In a study folder, the task's best model on validation unless one is named. A file stands for itself."""
+    paths = [root] if root.is_file() else sorted(root.glob(f"{MODELS}/*/[!.]*.npz"))
+    headers = {path: bundle.read_header(path) for path in paths}
+    if not headers:
+        raise InputError(f"{root} holds no exported model; study.launch exports each pair as it finishes")
+    tasks = list(dict.fromkeys(header.task for header in headers.values()))
+    if task is None and len(tasks) > 1:
+        raise InputError(f"{root} has models for several tasks; name one with --task: {', '.join(tasks)}")
+    for noun, wanted in (("task", task), ("model", model)):
+        names = dict.fromkeys(getattr(header, noun) for header in headers.values())
+        headers = {path: header for path, header in headers.items() if wanted in (None, getattr(header, noun))}
+        if not headers:
+            raise InputError(f"{root}: {unknown(noun, wanted, names)}")
+    return min(headers, key=lambda p: standing(headers[p].target.metric, headers[p].val_score, headers[p].cost))
+
+
+def _file_name(name: str) -> str:
+    """The name itself if every file system takes it and tells it from others, or else a likeness with a digest."""
+    if re.fullmatch(r"(?!(con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9][a-z0-9_]*", name):
+        return name
+    return f"{re.sub(r'[^A-Za-z0-9]+', '_', name)[:40]}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"

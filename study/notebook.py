@@ -1,0 +1,70 @@
+"""Studies from Python: run one from a dict, read its tables as DataFrames, and load its models."""
+
+import os
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+from pyarrow import parquet
+
+from study import command, export, launch, spec, summary, tables
+from trainables.errors import InputError
+from trainables.tables.sources import to_arrow
+
+if TYPE_CHECKING:
+    from trainables.predictor import Predictor
+
+__all__ = ["InputError", "Results", "load_model", "results", "run"]
+Location = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, repr=False)
+class Results:
+    folder: Path
+    summary: pd.DataFrame  # as summary.csv
+    trials: pd.DataFrame  # as trials.csv
+
+    def model(self, task: str | None = None, model: str | None = None) -> "Predictor":
+        return load_model(self.folder, task, model)
+
+    def __repr__(self) -> str:
+        return f"Results({str(self.folder)!r}: {len(self.summary)} pairs, {len(self.trials)} trials)"
+
+
+def run(settings: Mapping[str, Any], out: Location, address: str | None = None) -> Results:
+    """Run, resume or extend the study in `out`. `settings` is a study file's content; a path may be a DataFrame."""
+    with tempfile.TemporaryDirectory() as scratch:
+        saved = _with_files(settings, Path(scratch))
+        code = launch.launch(spec.parse(saved, Path(out).resolve().name, Path()), Path(out), address)
+    if code == command.INTERRUPTED:
+        raise KeyboardInterrupt
+    return results(out)
+
+
+def results(folder: Location) -> Results:
+    """What a study has finished so far."""
+    from study.record import Record  # Optuna is slow to import, and a prediction does without
+
+    record = Record(Path(folder))
+    made = (tables.of_summaries(record, summary.summaries(record)), tables.of_trials(record))
+    return Results(Path(folder), *(pd.DataFrame(rows, columns=columns).fillna(float("nan")) for columns, rows in made))
+
+
+def load_model(folder: Location, task: str | None = None, model: str | None = None) -> "Predictor":
+    """By default the task's best on validation. Its `predict` takes a DataFrame or a path."""
+    from trainables.predictor import Predictor  # torch is slow to import
+
+    return Predictor(export.find(Path(folder), task, model))
+
+
+def _with_files(content: Any, scratch: Path) -> Any:
+    if isinstance(content, pd.DataFrame):
+        path = Path(tempfile.mkdtemp(dir=scratch), "DataFrame.parquet")
+        parquet.write_table(to_arrow(content), path)
+        return path
+    if isinstance(content, Mapping):
+        return {key: _with_files(value, scratch) for key, value in content.items()}
+    return [_with_files(value, scratch) for value in content] if isinstance(content, list | tuple) else content

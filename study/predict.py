@@ -1,0 +1,48 @@
+"""Predict for new data with a model that a study exported."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from study import command, export, tables
+from trainables.errors import InputError
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m study.predict", description=__doc__)
+    parser.add_argument("folder", type=Path, metavar="DIR", help="a study folder, or one file from its models/")
+    parser.add_argument("data", type=Path, metavar="DATA", help="a file of the study's form; targets are not needed")
+    parser.add_argument("--task", metavar="NAME", help="needed if the study has several")
+    parser.add_argument("--model", metavar="NAME", help="default: the task's best on validation")
+    parser.add_argument("--out", type=Path, default=Path("predictions.csv"), help="default: %(default)s")
+    reading = parser.add_argument_group("where DATA leaves it open")
+    reading.add_argument("--sheet")
+    reading.add_argument("--encoding")
+    reading.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="a point or a comma")
+    reading.add_argument("--dayfirst", action=argparse.BooleanOptionalAction)
+    arguments = parser.parse_args()
+
+    path, out = export.find(arguments.folder, arguments.task, arguments.model), arguments.out
+    if not arguments.data.exists():
+        raise InputError(f"no file at {arguments.data}")
+    if out.is_dir() or (out.exists() and (out.samefile(arguments.data) or out.samefile(path))):
+        raise InputError(f"--out {out} is a folder or an input; name another file")
+
+    from trainables.predictor import Predictor  # after the checks, since torch is slow to import
+
+    predictor = Predictor(path)
+    dialect = {name: getattr(arguments, name) for name in ("sheet", "encoding", "decimal", "dayfirst")}
+    table = predictor.predict(arguments.data, **dialect)
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        tables.write_csv(out, list(table.columns), table.itertuples(index=False))
+    except OSError as error:
+        raise InputError(f"cannot write {out}: {error.strerror}") from error
+    for note in predictor.notes:
+        print(f"{arguments.data}: {note}", file=sys.stderr)
+    print(f"{len(table):,} predictions by {predictor.header.model} for {predictor.header.task} are in {out}")
+    return 0
+
+
+if __name__ == "__main__":
+    command.run(main)

@@ -1,0 +1,53 @@
+"""Train one run of a study again in this process, without Ray, and compare it with the record."""
+
+import argparse
+from pathlib import Path
+
+from study import command, folder, plan, spec
+from study.plan import Pair
+from trainables.errors import InputError
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m study.replay", description=__doc__)
+    parser.add_argument("folder", type=Path, metavar="DIR", help="a study folder")
+    parser.add_argument("task")
+    parser.add_argument("model")
+    parser.add_argument("trial", type=int)
+    parser.add_argument("--fold", type=int, help="under cross-validation")
+    parser.add_argument("--final", type=int, metavar="SEED", help="a final run of that trial, counted from 0")
+    parser.add_argument("--study", help="the study file (default: where it was at the first launch)")
+    arguments = parser.parse_args()
+    source = arguments.study or folder.outline(arguments.folder).source
+    if not source:
+        raise InputError(f"{arguments.folder} was launched from Python; give --study a file with the same settings")
+    planned = folder.check(arguments.folder, plan.make(spec.read(source)))
+
+    from study.record import Record  # after the checks, since the libraries take seconds to import
+    from study.search import recipe
+    from trainables.preprocessing import prepare
+    from trainables.runtime import tune_process
+    from trainables.training import Training
+
+    record, pair = Record(arguments.folder), Pair(arguments.task, arguments.model, arguments.fold)
+    wanted = (pair, arguments.trial, arguments.final)
+    run = next((run for run in record.runs() if (run.pair, run.trial, run.repeat) == wanted and run.finished), None)
+    if run is None:
+        raise InputError(f"{arguments.folder} has no such finished run of {pair}; trials.csv lists those that it has")
+
+    tune_process()
+    training = Training(prepare(planned.datasets[pair.task].fold(pair.fold)), recipe(planned, record, run))
+    outcome, recorded = training.outcome, run.outcome
+    while outcome.state == "running" and not (recorded.state == "pruned" and len(outcome.curve) == len(recorded.curve)):
+        training.advance(run.final)
+        if outcome.state != "diverged":
+            print(f"epoch {len(outcome.curve)}:", ", ".join(f"{k} {v:.6g}" for k, v in outcome.curve[-1].items()))
+    same = all(getattr(outcome, part) == getattr(recorded, part) for part in ("curve", "val_score", "metrics"))
+    print(f"{run.name}: " + ("every number is as recorded" if same else "the numbers differ from the record"))
+    if not same:
+        print("It ran with", ", ".join(f"{name} {version}" for name, version in run.versions.items()))
+    return 0 if same else 1
+
+
+if __name__ == "__main__":
+    command.run(main)

@@ -1,0 +1,27 @@
+"""Write a study's report from what it has finished so far."""
+
+import argparse
+from pathlib import Path
+
+from study import command, folder
+from trainables.errors import InputError
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m study.report", description=__doc__)
+    parser.add_argument("folder", type=Path, metavar="DIR", help="a study folder")
+    root = parser.parse_args().folder
+    folder.outline(root)
+
+    from study.record import Record  # after the check, since the libraries take seconds to import
+    from study.reporting import page
+
+    try:
+        print(page.write(Record(root)))
+    except OSError as error:
+        raise InputError(f"{error.filename or root}: {error.strerror}") from error
+    return 0
+
+
+if __name__ == "__main__":
+    command.run(main)

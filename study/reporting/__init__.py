@@ -1,0 +1,1 @@
+"""report.html and the tables beside it, made from the record alone."""

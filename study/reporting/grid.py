@@ -1,0 +1,84 @@
+"""The table of models by tasks, for the page and as Markdown and LaTeX."""
+
+import re
+from dataclasses import dataclass
+
+from study.reporting import published
+from study.reporting.evidence import Evidence
+from study.reporting.verdict import number
+from study.summary import BASELINES
+
+NOTE = "Test score ± its standard deviation over seeds. Bold: the best on validation. In brackets: the paper's figure."
+_LATEX = {
+    **{mark: f"\\{mark}" for mark in "&%$#_{}"},
+    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "±": r"$\pm$"},
+}
+
+
+@dataclass(frozen=True)
+class Cell:
+    score: str = ""
+    spread: str = ""
+    paper: str = ""
+    best: bool = False
+    verdict: str = ""
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, [self.score, self.spread, self.paper and f"({self.paper})"]))
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A row per task, since their metrics differ and their names are long."""
+
+    columns: list[str]
+    rows: dict[str, tuple[str, list[Cell]]]  # by task: its metric, and its cells
+
+    @classmethod
+    def of(cls, tasks: list[Evidence]) -> "Grid":
+        models = list(tasks[0].record.outline.models)
+        rows = {}
+        for task in tasks:
+            reference = task.record.reference(task.task)
+            floors = [Cell(number(float(reference[name]))) if reference else Cell() for name in BASELINES]
+            rows[task.task] = (task.metric, [*floors, *(_cell(task, model) for model in models)])
+        return cls(["constant", "size only", *models], rows)
+
+    def markdown(self) -> str:
+        def escaped(text: object) -> str:
+            return re.sub(r"([\\`*\[\]<>|&~$!@:]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", str(text))
+
+        lines = [[escaped(name) for name in ("task", "metric", *self.columns)], ["---"] * (2 + len(self.columns))]
+        for task, (metric, cells) in self.rows.items():
+            lines.append([escaped(task), metric, *(f"**{cell}**" if cell.best else str(cell) for cell in cells)])
+        return "".join(f"| {' | '.join(line)} |\n" for line in lines) + f"\n{NOTE}\n"
+
+    def latex(self) -> str:
+        def escaped(text: object) -> str:
+            return str(text).translate(str.maketrans(_LATEX))
+
+        head = " & ".join(map(escaped, ("task", "metric", *self.columns)))
+        lines = [
+            f"% {NOTE.replace('±', '+-')}",
+            rf"\begin{{tabular}}{{ll{'r' * len(self.columns)}}}",
+            r"\hline",
+            rf"{head} \\",
+            r"\hline",
+        ]
+        for task, (metric, cells) in self.rows.items():
+            shown = (rf"\textbf{{{escaped(cell)}}}" if cell.best else escaped(cell) for cell in cells)
+            lines.append(" & ".join([escaped(task), escaped(metric), *shown]) + r" \\")
+        return "\n".join([*lines, r"\hline", r"\end{tabular}", ""])
+
+
+def _cell(task: Evidence, model: str) -> Cell:
+    row, figure = (
+        task.summaries.get(model),
+        published.figures(task.outline.options).get(str(task.record.outline.models[model])),
+    )
+    paper = "" if figure is None else f"{figure:.3f}"
+    if not (row and row.seeds):
+        return Cell("failed" if row else "running" if model in task.trials else "skipped", paper=paper)
+    spread = f"± {number(row.numbers['test_std'])}" if "test_std" in row.numbers else ""
+    return Cell(number(row.numbers["test_mean"]), spread, paper, model == next(iter(task.tested)), row.verdict)

@@ -1,0 +1,45 @@
+"""Putting the report together."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from plotly.offline import get_plotlyjs
+
+from study.record import Record
+from study.reporting import charts, grid, verdict
+from study.reporting.evidence import Evidence
+from study.runs import Run
+from trainables.files import building
+
+FILE = "report.html"
+
+
+def write(record: Record) -> Path:
+    """Write report.html, table.md and table.tex, and give the path of the first."""
+    tasks = [Evidence(record, task) for task in dict.fromkeys(pair.task for pair in record.outline.spaces)]
+    table, runs = grid.Grid.of(tasks), [run for run in record.runs() if run.finished]
+    failures: dict[tuple[str, str, str, str], list[Run]] = defaultdict(list)
+    for run in runs:
+        if run.outcome.error:
+            failures[run.pair.task, run.pair.model, run.outcome.state, run.outcome.error[:400]].append(run)
+    environment = Environment(
+        loader=PackageLoader("study.reporting"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+    )
+    environment.filters |= {"number": verdict.number, "amount": verdict.count, "settings": verdict.settings}
+    page = environment.get_template(FILE).render(
+        outline=record.outline,
+        runs=runs,
+        sections=[(task, verdict.verdict(task), charts.charts(task)) for task in tasks],
+        finished=all(len(task.summaries) == len(task.trials) for task in tasks),
+        table=table,
+        note=grid.NOTE,
+        failures=failures,
+        colour=charts.colour,
+        bounds=verdict.bounds,
+        plotly=get_plotlyjs(),
+    )
+    for name, text in {"table.md": table.markdown(), "table.tex": table.latex(), FILE: page}.items():
+        with building(record.root / name) as partial:
+            partial.write_text(text, encoding="utf-8")
+    return record.root / FILE

@@ -1,0 +1,71 @@
+"""An exported model: one .npz file of JSON and arrays, with no code and no pickle. This does not import torch."""
+
+import zipfile
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from trainables.data import Kind, Params
+from trainables.errors import InputError
+from trainables.files import Arrays, as_array, from_array, load_arrays, prefixed, save_arrays, under
+from trainables.models import MODELS, Model
+from trainables.tables.schema import Schema
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a task predicts, and from what."""
+
+    schema: Schema
+    ordered: bool
+    kind: Kind
+    classes: tuple[str, ...]
+    metric: str
+
+    @classmethod
+    def from_json(cls, content: dict[str, Any]) -> "Target":
+        return cls(**content | {"schema": Schema.from_json(content["schema"]), "classes": tuple(content["classes"])})
+
+
+@dataclass(frozen=True)
+class Header:
+    task: str
+    model: str  # its name in the study
+    architecture: str | Model  # a key of MODELS, or a user's own
+    target: Target
+    val_score: float
+    cost: float
+    params: list[Params]  # of each network; their predictions are averaged
+    runs: list[str]  # the names of the runs that trained them
+
+    @property
+    def built_from(self) -> Model:
+        return MODELS[self.architecture] if isinstance(self.architecture, str) else self.architecture
+
+
+def write(path: Path, header: Header, networks: list[Arrays]) -> None:
+    arrays = {name: array for i, network in enumerate(networks) for name, array in prefixed(str(i), network).items()}
+    save_arrays(path, {"header": as_array({"format": FORMAT, **asdict(header)}), **arrays})
+
+
+def read_header(path: Path) -> Header:
+    try:
+        with np.load(path) as stored:
+            content = from_array(stored["header"])
+        version = content.pop("format")
+    except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path} is not an exported model, or is damaged") from error
+    if version != FORMAT:
+        raise InputError(f"{path} has format {version}, and this release reads format {FORMAT}; upgrade to open it")
+    if not isinstance(content["architecture"], str):
+        content["architecture"] = Model(**content["architecture"])
+    return Header(**content | {"target": Target.from_json(content["target"])})
+
+
+def read_networks(path: Path, header: Header) -> list[Arrays]:
+    arrays = load_arrays(path)
+    return [under(str(i), arrays) for i in range(len(header.params))]

@@ -1,0 +1,75 @@
+"""What a trained model shows of itself, for the report: many single passes, and where its attention goes."""
+
+from contextlib import ExitStack
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+
+from trainables.evaluation import Evaluator
+from trainables.files import Arrays, as_array
+from trainables.kernels.plain import attention_scores
+from trainables.models.layers import AttentionPool
+from trainables.permutation import fresh_keys
+from trainables.preprocessing import UNSEEN
+
+PASSES, EXAMPLES, ELEMENTS = 32, 500, 200_000  # passes over at most so many examples, with about so many elements
+SHOWN_EXAMPLES, SHOWN_MEMBERS, SHOWN_ELEMENTS = 3, 8, 20
+
+
+def inspect(evaluator: Evaluator, random: bool, rng: np.random.Generator) -> Arrays:
+    """`probed` holds places among the test examples, and `passes` [passes, probed, outputs] predictions for them."""
+    test = evaluator.data.test
+    found = {"attention": as_array([_attention(evaluator, example, rng) for example in test[:SHOWN_EXAMPLES]])}
+    if random:
+        typical = evaluator.data.sets.elements(evaluator.sampler.k)[test].mean()
+        probed = rng.permutation(len(test))[: int(np.clip(ELEMENTS / (typical + 1), 50, EXAMPLES))]
+        passes = evaluator.passes(test[probed], fresh_keys(rng, PASSES, len(probed)))
+        found |= {"probed": probed, "passes": passes.astype(np.float32)}
+    return found
+
+
+def _attention(evaluator: Evaluator, example: int, rng: np.random.Generator) -> dict[str, Any] | None:
+    """An example's weightiest member sets and elements, for a model that pools by attention at both levels."""
+    pools = [module for module in evaluator.model.modules() if isinstance(module, AttentionPool)]
+    scores: list[torch.Tensor] = []
+
+    def keep(pool: AttentionPool, arguments: tuple[Any, ...]) -> None:
+        scores.append(attention_scores(arguments[0], pool.weight, pool.bias, pool.context).cpu())
+
+    if len(pools) != 2:
+        return None
+    keys = fresh_keys(rng, 1, 1)
+    with ExitStack() as hooks:
+        for pool in pools:
+            hooks.enter_context(pool.register_forward_pre_hook(keep))
+        prediction = evaluator.passes(np.array([example]), keys)[0, 0]
+    batch = evaluator.sampler.draw(torch.tensor([example, *keys.ravel()], device=evaluator.sampler.device)[:, None])
+    spans = list(pairwise(batch.members.offsets.tolist()))[: int(batch.examples.offsets[-1])]
+    members = []
+    for member, weight in _weightiest(scores[1][: len(spans)], SHOWN_MEMBERS):
+        start, end = spans[member]
+        shown = _weightiest(scores[0][start:end], SHOWN_ELEMENTS)
+        elements = [(_label(evaluator, batch.tokens[start + i], batch.reals[start + i]), w) for i, w in shown]
+        members.append({"weight": weight, "size": end - start, "elements": elements})
+    target = float(evaluator.data.targets[example])
+    return {"target": target, "prediction": prediction.tolist(), "size": len(spans), "members": members}
+
+
+def _weightiest(scores: torch.Tensor, count: int) -> list[tuple[int, float]]:
+    weights = scores.softmax(0)
+    return [(place, float(weights[place])) for place in sorted(weights.topk(min(count, len(weights)))[1].tolist())]
+
+
+def _label(evaluator: Evaluator, tokens: torch.Tensor, reals: torch.Tensor) -> str:
+    """An element's token in the column that has the most, or else its first real."""
+    scaling, schema = evaluator.scaling, evaluator.data.schema
+    if not len(tokens):
+        mean, gain = scaling.scaling[:, 0]
+        return f"{mean + (float(reals[0]) / gain if gain else 0):.3g}"
+    column = int(np.argmax(list(map(len, scaling.vocabularies))))
+    if tokens[column] == UNSEEN:
+        return "(rare)"
+    token = scaling.vocabularies[column][int(tokens[column]) - 1]
+    return [field for field in schema.fields if field.categories][column].categories[token] if schema else str(token)

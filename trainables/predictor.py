@@ -1,0 +1,120 @@
+"""Predicting with an exported model. An example's answer depends on its content alone."""
+
+import os
+import pkgutil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import nn
+
+from trainables import bundle
+from trainables.data import Dataset, Params, Sets, own_params, truncation
+from trainables.errors import InputError
+from trainables.evaluation import Evaluator
+from trainables.files import Arrays, from_array, under
+from trainables.kernels.keys import KEYS
+from trainables.metrics import answers
+from trainables.models import Model, Shape
+from trainables.permutation import Sampler
+from trainables.preprocessing import Prepared, Preprocessing
+from trainables.tables import encoding, sources
+from trainables.tables.schema import Dialect
+
+SPREAD_PASSES = 8  # behind permutation_std
+ROUNDING = 1e-5  # a smaller spread, in standard deviations of the target or in probability, is float32's own
+
+
+class Predictor:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.header = bundle.read_header(Path(path))
+        networks = zip(self.header.params, bundle.read_networks(Path(path), self.header), strict=True)
+        self._networks = [_Network(self.header.built_from, params, arrays) for params, arrays in networks]
+        self.notes: list[str] = []  # what the last prediction left out, or had never seen
+
+    def predict(self, data: pd.DataFrame | str | os.PathLike[str], **dialect: Any) -> pd.DataFrame:
+        """A row per example, in the order of their names. `dialect` takes sheet, encoding, decimal and dayfirst."""
+        target = self.header.target
+        layout, source = target.schema.layout, data if isinstance(data, pd.DataFrame) else Path(data)
+        cells = sources.with_examples(sources.read(source, layout, Dialect(**dialect)), layout)
+        grouping = encoding.Grouping.of(cells, layout)
+        sets = encoding.encode(cells, grouping, target.schema, target.ordered)
+        means, passes = zip(*(network.run(sets, target) for network in self._networks), strict=True)
+        mean, spread = np.mean(means, 0), np.mean(np.broadcast_arrays(*passes), 0)
+        spread = spread.std(0, ddof=1) if len(spread) > 1 else np.zeros_like(mean)
+        if not np.isfinite(mean).all():
+            name = grouping.names.values[(~np.isfinite(mean)).any(1).argmax()]
+            cells.fail(f"example {name} has values so far from the training data that its prediction is not finite")
+
+        said, scale = answers(target.kind, mean), 1 if target.classes else self._networks[0].scaling.target_scale
+        spread = spread[np.arange(len(mean)), said if target.classes else 0]
+        columns = {
+            "prediction": _labels(target.classes)[said] if target.classes else said,
+            "permutation_std": np.where(spread < ROUNDING * scale, 0, spread),
+            **{f"probability_{name}": mean[:, i] for i, name in enumerate(target.classes)},
+        }
+        table = pd.DataFrame(columns).astype({"prediction": np.int64} if target.kind == "integer" else {})
+        names = grouping.names.values
+        table.insert(0, grouping.names.name, _as_given(names, source, grouping.names.name), allow_duplicates=True)
+        self.notes = [*cells.notes, *_unseen(sets, target)]
+        lengths = names.str.len() * names.str.isdigit().all()  # so that 9 comes before 10
+        return table.iloc[lengths.argsort(kind="stable")].reset_index(drop=True)
+
+
+class _Network:
+    def __init__(self, model: Model, params: Params, arrays: Arrays) -> None:
+        try:
+            cls = pkgutil.resolve_name(model.path)
+        except (ImportError, AttributeError) as error:
+            raise InputError(f"this model needs {model.path}; put its folder on PYTHONPATH ({error})") from error
+        if not (isinstance(cls, type) and issubclass(cls, nn.Module)):
+            raise InputError(f"{model.path} is not a torch.nn.Module")
+        self.model, self.params = model, params
+        self.scaling = Preprocessing.from_arrays(under("preprocessing", arrays))
+        shape = from_array(arrays["shape"])
+        with torch.random.fork_rng(devices=[]):
+            self.module = model.build(
+                Shape(**shape | {"vocabularies": tuple(shape["vocabularies"])}), **own_params(params)
+            )
+        self.module.load_state_dict({name: torch.tensor(array) for name, array in under("weights", arrays).items()})
+
+    def run(self, sets: Sets, target: bundle.Target) -> tuple[np.ndarray, np.ndarray]:
+        """The mean of mc_samples passes, and single passes. Every example is permuted by the same keys."""
+        sets, samples, none = self.scaling.apply(sets), self.params["mc_samples"], np.zeros(0)
+        task = Prepared(Dataset(sets, none, target.kind, target.metric, none, none, none), self.scaling)
+        evaluator = Evaluator(
+            self.module, Sampler(sets, truncation(self.params["truncate_k"]), torch.device("cpu")), task
+        )
+        count = max(samples, SPREAD_PASSES)
+        keys = np.random.RandomState(0).randint(KEYS, size=(2, count, 1))  # a stream that NumPy never changes
+        keys = keys[:, : count if self.model.is_random(sets, self.params) else 1].repeat(len(sets.counts), 2)
+        passes = evaluator.passes(np.arange(len(sets.counts)), keys)
+        return passes[:samples].mean(0), passes[:SPREAD_PASSES]
+
+
+def _labels(classes: tuple[str, ...]) -> np.ndarray:
+    """Classes that are whole numbers are given as such."""
+    numeric = all(name.removeprefix("-").isdecimal() and str(int(name)) == name for name in classes)
+    return np.array([int(name) if numeric else name for name in classes])
+
+
+def _as_given(names: pd.Series, source: pd.DataFrame | Path, column: str) -> pd.Series:
+    """A DataFrame's numbers stay numbers, so that predictions can be joined to it."""
+    if isinstance(source, pd.DataFrame) and column in source and source[column].dtype.kind in "iuf":
+        return names.astype(source[column].dtype)
+    return names
+
+
+def _unseen(sets: Sets, target: bundle.Target) -> list[str]:
+    fields = [field for field in target.schema.fields if field.type == "category"]
+    counts = zip(fields, (sets.tokens < 0).sum(0), strict=False)
+    return [
+        f'{count:,} rows have a value of "{field.name}" that the study never saw' for field, count in counts if count
+    ]
+
+
+def _load_pyfunc(path: str) -> Predictor:
+    """MLflow calls this by name."""
+    return Predictor(path)

@@ -1,0 +1,68 @@
+"""From cells to sets, by a schema."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from trainables.canonical import canonical
+from trainables.data import Sets
+from trainables.tables import fields
+from trainables.tables.cells import Cells, Column
+from trainables.tables.schema import Layout, Schema
+from trainables.tables.sources import example_name, member_name
+
+PERIODS = (1, 7, 365.25)  # days; a date is also its place within each
+
+
+@dataclass(frozen=True)
+class Grouping:
+    names: Column  # of the examples, which are numbered by its codes
+    members: np.ndarray  # each row's member set, numbered in the order of the examples
+
+    @classmethod
+    def of(cls, cells: Cells, layout: Layout) -> "Grouping":
+        """Rows without a value of `member` form one member set of their example."""
+        names, member = cells[example_name(cells, layout)].identifiers(), member_name(cells, layout)
+        if member is None:
+            return cls(names, names.codes)
+        within = cells[member].identifiers()
+        return cls(names, pd.factorize(names.codes * np.int64(len(within.values)) + within.codes, sort=True)[0])
+
+    @property
+    def examples(self) -> np.ndarray:
+        return self.names.codes
+
+
+def encode(cells: Cells, grouping: Grouping, schema: Schema, ordered: bool = False) -> Sets:
+    """In canonical order, with -1 for a category that the schema lacks, and NaN for a missing value."""
+    order = grouping.members.argsort(kind="stable")
+    tokens, reals = [], []  # of each column: its distinct values, and its codes
+    for field in schema.fields:
+        column = cells[field.name]
+        if field.type == "category":
+            column = column.categories()
+            tokens.append((pd.Index(field.categories, dtype=str).get_indexer(pd.Index(column.values)), column.codes))
+        elif field.type == "token":
+            found = fields.reals(cells, column, "number")
+            cells.refuse(column, found != found.round(), "is not a whole number")
+            tokens.append((found, column.codes))
+        else:
+            found = fields.reals(cells, column, field.type)
+            reals += [(values, column.codes) for values in (_calendar(found) if field.type == "date" else [found])]
+
+    def matrix(columns: list[tuple[np.ndarray, np.ndarray]], dtype: type) -> np.ndarray:
+        result: np.ndarray = np.empty((len(columns), len(order)), dtype)
+        for row, (values, codes) in zip(result, columns, strict=True):
+            row[:] = values[codes[order]]
+        return result.T
+
+    sizes = np.bincount(grouping.members)
+    counts = np.bincount(grouping.examples[order[sizes.cumsum() - 1]])
+    return canonical(Sets.of(sizes, counts, matrix(tokens, np.int64), matrix(reals, np.float64), ordered=ordered))
+
+
+def _calendar(days: np.ndarray) -> list[np.ndarray]:
+    """Rounded, so that machines agree on them."""
+    angles = [2 * np.pi * (days % period) / period for period in PERIODS]
+    return [values.round(7) + 0.0 for values in (days, *np.sin(angles), *np.cos(angles))]

@@ -1,0 +1,143 @@
+"""Rows as people lay them out in CSV files and worksheets: a title may come first, and a total last."""
+
+import csv
+import io
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from trainables.errors import InputError, unknown
+from trainables.tables.cells import Cells, key, require_size
+from trainables.tables.schema import Dialect, Layout
+
+HEAD = 50  # rows among which the header is looked for
+TOTALS = ("total", "totals", "total:", "grand total", "sum")
+Rows = list[list[str]]
+
+
+def read_delimited(path: Path, text: str, layout: Layout, dialect: Dialect) -> Cells:
+    lines = list(islice(io.StringIO(text[: 2**22], newline=""), 20 * HEAD))
+    try:
+        heads = {mark: list(islice(csv.reader(lines, delimiter=mark), HEAD)) for mark in "\t;,|"}
+    except csv.Error as error:
+        raise InputError(f"{path}: not a table; is a quotation mark left open? ({error})") from error
+    separator = max(heads, key=lambda mark: _header(heads[mark], layout)[0])
+    head, top = heads[separator], _header(heads[separator], layout)[1]
+    start, names = top + layout.header, _names(head[top], layout)
+    require_size(path, text.count("\n"), len(names))
+    first = next((row for row in head[start:] if sum(map(bool, row)) > 1), names)
+    if not any([*names[len(first) :], *first[len(names) :]]):  # only one of them ends with a separator
+        names = [*names, *first[len(names) :]][: len(first)]
+    reader = csv.reader(lines, delimiter=separator)
+    list(islice(reader, start))
+    body = text[sum(map(len, lines[: reader.line_num])) :].encode()
+    if not body.strip():
+        raise InputError(f"{path}: it has no rows of data")
+
+    uneven: dict[int, str] = {}  # by row number
+
+    def set_aside(row: Any) -> str:
+        uneven[start + row.number] = row.text
+        return "skip" if len(uneven) < 10_000 else "error"
+
+    table, problem = None, ""
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.py_buffer(body),
+            pyarrow.csv.ReadOptions(use_threads=False, block_size=2**24, column_names=names),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+    except pa.ArrowInvalid as error:
+        problem = str(error)[:200]
+    remarks = [note for number, line in uneven.items() if (note := _remark(path, number, line, separator, len(names)))]
+    if table is None or ('"' in text and _ends_in_quotes(table)):
+        raise InputError(f"{path}: not a table; is a quotation mark left open? {problem}")
+    places = np.delete(np.arange(len(table) + len(uneven)), np.array(list(uneven), int) - start - 1) + start + 1
+    return _tidied(replace(Cells.of(path, table, places, dialect), separator=separator, notes=remarks[:5]))
+
+
+def read_workbook(path: Path, layout: Layout, dialect: Dialect) -> Cells:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        book = CalamineWorkbook.from_path(path)
+        names = book.sheet_names
+        if dialect.sheet is not None and not (names := [name for name in names if key(name) == key(dialect.sheet)]):
+            raise InputError(f"{path}: {unknown('sheet', dialect.sheet, book.sheet_names)}")
+        sheets = {name: book.get_sheet_by_name(name) for name in names}
+    except CalamineError as error:
+        raise InputError(f"{path}: not a workbook: {error}") from error
+    heads = {name: _texts(sheet.to_python(skip_empty_area=False, nrows=HEAD)) for name, sheet in sheets.items()}
+    fits = {name: _header(head, layout) for name, head in heads.items() if head}
+    if not fits:
+        raise InputError(f"{path}: it has no rows of data")
+    best = max(fits, key=lambda name: fits[name][0])
+    if rivals := [name for name in fits if name != best and fits[name][0] == fits[best][0]]:
+        raise InputError(f'{path}: the sheets "{best}" and "{rivals[0]}" both fit; set sheet to one')
+    require_size(path, sheets[best].height, sheets[best].width)
+    rows, top = _texts(sheets[best].to_python(skip_empty_area=False)), fits[best][1]
+    start = top + layout.header
+    columns = [pa.array([row[i] for row in rows[start:]], pa.string()) for i in range(len(rows[top]))]
+    table = pa.table(columns, names=_names(rows[top], layout))
+    cells = _tidied(Cells.of(path, table, np.arange(start, len(rows)) + 1, dialect))
+    return replace(cells, notes=[f'read from the sheet "{best}"'] * (len(fits) > 1) + cells.notes)
+
+
+def _texts(rows: list[list[Any]]) -> Rows:
+    return [[str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell) for cell in row] for row in rows]
+
+
+def _header(rows: Rows, layout: Layout) -> tuple[tuple[int, int, int], int]:
+    """How well the likeliest row fits, and its number: it names the examples' column, or else is the first full one."""
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    wanted = key(layout.example) if layout.header and layout.example else None
+    named = [i for i, row in enumerate(rows) if filled[i] > 1 and wanted in map(key, row)]
+    if named:
+        top = max(named, key=lambda i: filled[i])
+        return (1, 0, filled[top]), top
+    widths = [len(row) for row, count in zip(rows, filled, strict=True) if count]
+    usual = max(widths, key=lambda width: (widths.count(width), width), default=0)
+    top = next((i for i, row in enumerate(rows) if len(row) == usual and 2 * filled[i] > max(filled)), 0)
+    return (0, widths.count(usual) * (usual > 1), 0), top
+
+
+def _names(row: list[str], layout: Layout) -> list[str]:
+    return [name.strip() for name in row] if layout.header else [str(i + 1) for i in range(len(row))]
+
+
+def _remark(path: Path, number: int, line: str, separator: str, width: int) -> str:
+    """A note for a row that is a remark, nothing for a blank one, and an error for any other of the wrong width."""
+    cells = next(csv.reader([line[:100_000].replace("\n", " ").replace("\r", " ")], delimiter=separator), [])
+    if not "".join(cells).strip():
+        return ""
+    if (len(cells) == 1 and "\n" not in line.strip()) or line.lstrip().startswith("#"):
+        return f"row {number} left out: it is a remark"
+    advice = f'put quotation marks around a value that holds "{separator}"'
+    if len(cells) < width:
+        advice = "is the file cut short, or a quotation mark left open?"
+    raise InputError(f"{path}: row {number} has {len(cells)} cells where the others have {width}; {advice}")
+
+
+def _ends_in_quotes(table: pa.Table) -> bool:
+    """A quotation mark left open in the last column takes the rest of the file into one cell."""
+    return len(table) > 0 and table.columns[-1][-1].as_py().endswith("\n")
+
+
+def _tidied(cells: Cells) -> Cells:
+    columns = list(cells.columns.values())
+    cells = cells.without(np.logical_and.reduce([column.blank for column in columns]))
+    headings = [(column.values == column.name).to_numpy()[column.codes] for column in cells.columns.values()]
+    cells = cells.without(np.logical_and.reduce(headings), "it repeats the header")
+    last = len(cells) - 1
+    label = next(column for column in cells.columns.values() if column.text(last))
+    if label.text(last).lower() in TOTALS and label.counts[label.codes[last]] == 1:
+        cells = cells.without(np.arange(len(cells)) == last, "it is a total")
+    return cells

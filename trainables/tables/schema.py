@@ -1,0 +1,52 @@
+"""How a file is laid out and what its columns mean. Importing this does not import pandas."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+FieldType = Literal["number", "boolean", "date", "category"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dialect:
+    """What one file may leave open."""
+
+    sheet: str | int | None = None
+    encoding: str | None = None
+    decimal: Literal[".", ","] | None = None
+    dayfirst: bool | None = None
+
+
+@dataclass(frozen=True)
+class Layout:
+    example: str | None  # the column; without one, each nested record or each file of a folder is an example
+    member: str | None = None  # a column or, in nested records, the field that lists the member sets
+    element: str | None = None  # in nested records, the field that lists the elements
+    header: bool = True
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    type: FieldType | Literal["token"]  # a token is a whole number that stands for itself
+    categories: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Schema:
+    """Categories and tokens become token columns and all other fields real columns, each in the order of `fields`."""
+
+    layout: Layout
+    fields: tuple[Field, ...]
+
+    @classmethod
+    def generic(cls, tokens: int, reals: int, nested: bool) -> "Schema":
+        """For sets that came from no file."""
+        fields = [Field(f"token{i + 1}", "token") for i in range(tokens)]
+        fields += [Field(f"real{i + 1}", "number") for i in range(reals)]
+        named = (Field("value", fields[0].type),) if len(fields) == 1 else tuple(fields)
+        return cls(Layout("example", "member" if nested else None), named)
+
+    @classmethod
+    def from_json(cls, content: dict[str, Any]) -> "Schema":
+        fields = (Field(field["name"], field["type"], tuple(field["categories"])) for field in content["fields"])
+        return cls(Layout(**content["layout"]), tuple(fields))
