@@ -28,7 +28,8 @@ class Target:
 
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> "Target":
-        return cls(**content | {"schema": Schema.from_json(content["schema"]), "classes": tuple(content["classes"])})
+        schema, classes = Schema.from_json(content["schema"]), tuple(content["classes"])
+        return cls(schema, content["ordered"], content["kind"], classes, content["metric"])
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Vocabularies and scaling, fitted on the training examples and applied to all."""
 
 from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 
@@ -51,9 +52,8 @@ class Preprocessing:
             tokens[known, column] = 1 + np.searchsorted(vocabulary, sets.tokens[known, column])
         reals = np.empty((len(sets.reals), self.scaling.shape[1]), np.float32)
         for block in _blocks(np.arange(len(reals)), reals.shape[1]):
-            scaled = (np.hstack([sets.reals[block], self._added(sets.reals, block)]) - self.scaling[0]) * self.scaling[
-                1
-            ]
+            mean, gain = self.scaling
+            scaled = (np.hstack([sets.reals[block], self._added(sets.reals, block)]) - mean) * gain
             reals[block] = np.where(np.isnan(scaled), 0, scaled)
         return replace(sets, tokens=tokens, reals=reals)
 
@@ -63,7 +63,7 @@ class Preprocessing:
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Preprocessing":
-        plain = {field.name: arrays[field.name][()] for field in fields(cls)[1:]}
+        plain: dict[str, Any] = {field.name: arrays[field.name][()] for field in fields(cls)[1:]}
         return cls(tuple(arrays[f"vocabulary{i}"] for i in range(len(arrays) - len(plain))), **plain)
 
     def _added(self, reals: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -25,9 +25,7 @@ def cluster(address: str | None) -> str | None:
     elif address and "://" in address:
         raise InputError(f"--address {address}: run on the cluster's head, or submit there with ray job submit")
     elif address and not _answers(address):
-        raise InputError(
-            f"--address {address}: nothing answers there; expected the head's HOST:6379"
-        )
+        raise InputError(f"--address {address}: nothing answers there; expected the head's HOST:6379")
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     if address is None:
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # keeps every listener on loopback

@@ -51,6 +51,7 @@ class Worker(tune.Trainable):
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         self.job: Job = new_config["job"]
         self.training: Training | None = None
+        self._saved = 0.0  # the training's seconds at its last checkpoint
         return True
 
     def step(self) -> dict[str, Any]:

@@ -43,7 +43,8 @@ def charts(evidence: Evidence) -> list[Chart]:
 
 
 def _cost(evidence: Evidence) -> Chart:
-    traces, front = [], []
+    traces = []
+    front: list[tuple[float, float]] = []
     for model, runs in evidence.trials.items():
         complete = [run for run in runs if run.outcome.state == "complete"]
         points = [(run.outcome.metrics["cost"], _score(run)) for run in complete]

@@ -99,7 +99,7 @@ class _Inputs:
 
     def choose(self) -> tuple[Field, ...]:
         options, cells = self.options, self.cells
-        roles = [sources.example_name(cells, options.layout), sources.member_name(cells, options.layout)]
+        roles: list[object] = [sources.example_name(cells, options.layout), sources.member_name(cells, options.layout)]
         roles += [options.target, options.group, options.split, *([FILE, FOLDER] if cells.folder else [])]
         taken = {key(name) for name in roles if name is not None}
         taken |= {column for name in options.ignored for column in self._matching(name)}

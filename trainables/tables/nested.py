@@ -54,7 +54,8 @@ def _rows(item: Any, prefix: str, lists: list[str], above: Row, found: set[str])
         found.add(lists[0])
         if not _is_list(inner):
             raise InputError(f'"{lists[0]}" must hold a list')
-    for place, child in enumerate(inner if inner is not None and len(inner) else [{}]):
+    children: Any = inner if inner is not None and len(inner) else [{}]
+    for place, child in enumerate(children):
         yield from _rows(child, lists[0], lists[1:], above | own | ({MEMBER: str(place)} if lists[1:] else {}), found)
 
 

@@ -126,7 +126,8 @@ def _read_folder(folder: Path, layout: Layout, dialect: Dialect) -> Cells:
     if not names:
         raise InputError(f"{folder}: the folder has no files")
     parts: list[Cells] = []
-    tables, labels, rows = [], {}, 0
+    labels: dict[str, Path] = {}
+    tables, rows = [], 0
     for name in names:
         cells = _read_file(folder / name, replace(layout, example=None), dialect)
         parts.append(cells)

@@ -66,13 +66,10 @@ def _floats(text: pd.Series) -> np.ndarray:
 
 
 def _decimal_mark(cells: Cells) -> str | None:
-    marks = set()
     for column in cells.columns.values():
         readings = _readings(column)
         if len(readings) == 1 and (np.isnan(*readings.values()) == column.missing).all():
-            marks |= readings.keys()
-        if marks:
-            return marks.pop()
+            return next(iter(readings))
     return None
 
 

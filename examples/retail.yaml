@@ -1,0 +1,17 @@
+# Customers hold invoices, and invoices hold lines. First run retail.py, which writes the files.
+models: [deepsets, hats, symmetric]
+tasks:
+  - task: table
+    name: retail
+    path: retail_lines.csv
+    example: CustomerID
+    member: InvoiceNo
+    targets: retail_customers.csv
+    target: returned
+    split: split
+    metric: auroc
+    ignore: [StockCode]  # with 3,500 products and 2,000 customers to learn from, a model would memorise baskets
+trials: 6
+epochs: 18
+space:
+  hidden_size: {low: 8, high: 32, log: true}
