@@ -1,13 +1,16 @@
 PYTHON ?= python3
 VENV := .venv
 
-.PHONY: run test lint setup
+.PHONY: run test test-slow lint setup
 
 run: setup
 	$(VENV)/bin/python -m study.launch quick
 
 test: setup
 	$(VENV)/bin/python -m pytest
+
+test-slow: setup
+	$(VENV)/bin/python -m pytest -m slow
 
 lint: setup
 	$(VENV)/bin/ruff check .

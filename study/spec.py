@@ -64,6 +64,9 @@ class Resources(BaseModel):
     checkpoint_seconds: Annotated[float, Field(ge=0)] = 10
 
 
+_KEYS = ["models", "tasks", "space", *Budget.model_fields, *Resources.model_fields]
+
+
 @dataclass(frozen=True)
 class ModelSpec:
     model: Model
@@ -109,10 +112,11 @@ class Spec:
 
 
 def read(source: str) -> Spec:
-    """`source` is a study file or the name of a preset."""
-    path = Path(source) if Path(source).is_file() else PRESETS.get(source)
+    """`source` is a study file or the name of a preset, and may end in :VARIANT."""
+    given, _, variant = source.rpartition(":") if ":" in source and not Path(source).is_file() else (source, "", "")
+    path = Path(given) if Path(given).is_file() else PRESETS.get(given)
     if path is None:
-        raise InputError(f"{source}: no such study file; {unknown('preset', source, PRESETS)}")
+        raise InputError(f"{given}: no such study file; {unknown('preset', given, PRESETS)}")
     with _within(path):
         try:
             content = YAML(typ="safe", pure=True).load(path)
@@ -120,14 +124,21 @@ def read(source: str) -> Spec:
             mark = getattr(error, "problem_mark", None)
             problem = getattr(error, "problem", None) or str(error).splitlines()[0]
             raise InputError(f"{f'line {mark.line + 1}: ' if mark else ''}cannot be read as YAML: {problem}") from error
-        named = str(path.resolve()) if Path(source).is_file() else source
-        return replace(parse(content, path.stem, path.parent), source=named)
+        settings = _mapping(content, "key", [*_KEYS, "variants"])
+        variants = settings.pop("variants", None)
+        if variant:
+            if not isinstance(variants, Mapping):
+                raise InputError('it has no variants, such as "variants: {short: {trials: 2}}"')
+            if variant not in variants:
+                raise InputError(unknown("variant", variant, map(str, variants)))
+            settings |= _mapping(variants[variant], "key", _KEYS)
+        named = source.replace(given, str(path.resolve()), 1) if Path(given).is_file() else source
+        return replace(parse(settings, "_".join(filter(None, [path.stem, variant])), path.parent), source=named)
 
 
 def parse(content: object, name: str, folder: Path) -> Spec:
     """Paths in `content` are relative to `folder`."""
-    keys = ["models", "tasks", "space", *Budget.model_fields, *Resources.model_fields]
-    settings = _mapping(content, "key", keys)
+    settings = _mapping(content, "key", _KEYS)
     models = _named("model", _listed(settings, "models"), MODELS, partial(_model, folder))
     with _within("space"):
         searched = dict.fromkeys(key for model in models.values() for key in model.default_space)

@@ -7,7 +7,7 @@ import torch
 
 from trainables.data import Dataset, Sets, offsets_of
 from trainables.models import MODELS
-from trainables.preprocessing import prepare
+from trainables.preprocessing import Preprocessing, prepare
 from trainables.results import Recipe
 from trainables.training import Training
 
@@ -37,6 +37,10 @@ def dataset(kind="real", examples=90, seed=0):
     return Dataset(
         sets, targets, kind, "mae" if kind == "real" else "accuracy", *np.split(np.arange(examples), 3), classes
     )
+
+
+def unscaled(target_mean=0.0, target_scale=1.0):
+    return Preprocessing((), *np.zeros((4, 0)), target_mean, target_scale)
 
 
 def recipe(model="hats", epochs=3, patience=None, seed=0, **params):

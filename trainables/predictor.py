@@ -59,7 +59,7 @@ class Predictor:
         names = grouping.names.values
         table.insert(0, grouping.names.name, _as_given(names, source, grouping.names.name), allow_duplicates=True)
         self.notes = [*cells.notes, *_unseen(sets, target)]
-        lengths = names.str.len() * names.str.isdigit().all()  # so that 9 comes before 10
+        lengths = names.str.len() * int(names.str.isdigit().all())  # so that 9 comes before 10
         return table.iloc[lengths.argsort(kind="stable")].reset_index(drop=True)
 
 

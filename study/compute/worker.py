@@ -58,10 +58,9 @@ class Worker(tune.Trainable):
         try:
             report = self._train()
         except Exception as error:  # reported and not raised, since Tune would replace the actor
-            outcome = self.training.outcome if self.training else Outcome()
+            outcome = self.training.outcome if self.training else Outcome(host=socket.gethostname())
             outcome.state, outcome.val_score, outcome.error = "failed", None, f"{type(error).__name__}: {error}"
             report = Report(outcome, None)
-        report.outcome.host = socket.gethostname()
         return {"reports": [report]}
 
     def _train(self) -> Report:
@@ -89,5 +88,5 @@ class Worker(tune.Trainable):
         training = Training(task, self.job.recipe, device, self.job.cuda_graph)
         if self.job.checkpoint:
             training.restore(self.job.checkpoint)
-        self._saved = training.outcome.seconds
+        self._saved, training.outcome.host = training.outcome.seconds, socket.gethostname()
         return training

@@ -47,4 +47,4 @@ def _signature(target: bundle.Target) -> ModelSignature:
     inputs = [ColSpec(AnyType(), name, required=False) for name in names | wholes]
     numbers = ["permutation_std", *(f"probability_{name}" for name in target.classes)]
     outputs = [ColSpec(AnyType(), name) for name in (layout.example or "record", "prediction")]
-    return ModelSignature(Schema(inputs), Schema([*outputs, *(ColSpec("double", name) for name in numbers)]))
+    return ModelSignature(Schema([*inputs]), Schema([*outputs, *(ColSpec("double", name) for name in numbers)]))

@@ -1,50 +1,23 @@
 """The search over a real Optuna record, with made-up outcomes in place of training."""
 
 import csv
-import math
 import random
 from dataclasses import replace
 
 import optuna
 import pytest
 
-from study import folder, plan, spec, tables
-from study.compute.connection import capacity
+from study import folder, summary, tables
 from study.plan import Pair
 from study.pruning import Ladder, rungs
-from study.record import Record
-from study.runs import Run, winner
-from study.search import ATTEMPTS, Search
+from study.runs import Run, last_sound_epoch, winner
+from study.search import ATTEMPTS, recipe
 from study.summary import summarise
+from tests.study.studies import advance, drive, open_search
 from trainables.results import Outcome
 
 PAIR = Pair("t", "hats")
 BASELINES = {"constant_baseline": 0.3, "size_baseline": 0.5}
-
-
-def open_search(root, name="t", **settings):
-    content = {"models": ["hats", "deepsets"], "tasks": [{"task": "union_sum", "name": name, "examples": 10}]}
-    wanted = spec.parse(content | {"trials": 5, "epochs": 9, "seeds": 2} | settings, "s", root)
-    return Search(Record(root, plan.make(wanted)), lambda task: BASELINES)
-
-
-def advance(search, run):
-    """Report a run at its next stop. The nearer its hidden size is to 64, the better it does."""
-    loss = abs(math.log(run.params["hidden_size"] / 64)) / 3
-    epochs = next((stop for stop in search.stops(run) if stop > len(run.outcome.curve)), search.budget.epochs)
-    metrics = {"cost": run.params["hidden_size"], "accuracy": 1 - loss, "standard_error": 0.0}
-    state = "complete" if epochs == search.budget.epochs else "running"
-    search.report(run, Outcome(state, [{"val_loss": loss}] * epochs, 1 - loss, metrics))
-
-
-def drive(search, rng=None, events=10**6):
-    rng = rng or random.Random(0)
-    for _ in range(events):
-        if search.done:
-            break
-        if len(search.active) == 3 or not search.next():
-            advance(search, rng.choice(list(search.active.values())))
-    return search
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -66,7 +39,7 @@ def test_a_longer_search_keeps_its_trials_and_tests_only_a_new_winner(tmp_path):
     short = drive(open_search(tmp_path, trials=1))
     long = drive(open_search(tmp_path, trials=70))
     assert long.record.trials[PAIR][0] == short.record.trials[PAIR][0]
-    assert [run.trial for run in long.record.finals[PAIR]] == [0, 0, *[long.winners[PAIR].trial] * 2]
+    assert [run.trial for run in long.record.finals[PAIR]] == [0, 0, *[long.record.winner(PAIR).trial] * 2]
     assert open_search(tmp_path, trials=2).done
 
     sizes = [run.params["hidden_size"] for run in long.record.trials[PAIR]]
@@ -79,13 +52,43 @@ def test_a_run_whose_process_keeps_dying_fails_and_never_wins(tmp_path):
     search = open_search(tmp_path, trials=1, models=["hats"])
     for _ in range(ATTEMPTS):
         assert not search.done
-        search.lost(search.next())
-    assert search.done and search.summary(PAIR).verdict == "failed"
+        search.lost(search.next(), "it crashed")
+    assert search.done and summary.summary(search.record, PAIR).verdict == "failed"
     assert "died" in open_search(tmp_path, trials=1, models=["hats"]).record.trials[PAIR][0].outcome.error
 
 
+def test_a_checkpoint_is_kept_until_its_run_ends(tmp_path):
+    search = open_search(tmp_path, trials=1, models=["hats"])
+    advance(search, search.next())
+    resumed = open_search(tmp_path, trials=1, models=["hats"])
+    assert "predictions" in resumed.record.checkpoint(resumed.next())
+    drive(resumed)
+    assert not list((tmp_path / "checkpoints").iterdir())
+
+
+def test_a_time_budget_ends_the_search_with_a_tested_winner_and_a_larger_one_goes_on(tmp_path):
+    record = drive(open_search(tmp_path, minutes=1e-9)).record
+    assert [len(runs) for runs in (*record.trials.values(), *record.finals.values())] == [1, 1, 2, 2]
+    assert len(summary.summaries(record)) == 2 and open_search(tmp_path, minutes=1e-9).done
+    assert [len(runs) for runs in drive(open_search(tmp_path)).record.trials.values()] == [5, 5]
+
+
+def test_each_fold_has_its_own_search_and_refits_for_as_long_as_validation_held(tmp_path):
+    (tmp_path / "t.csv").write_text("e,x,y\n" + "".join(f"{i},{i * 7 % 11}.5,{i % 2}\n" for i in range(30)))
+    task = {"task": "table", "name": "t", "path": tmp_path / "t.csv", "example": "e", "target": "y", "folds": 3}
+    search = drive(open_search(tmp_path / "out", tasks=[task], models=["hats"], trials=2))
+    assert list(search.record.trials) == [PAIR._replace(fold=fold) for fold in range(3)]
+    assert [recipe(search.plan, search.record, run).refit for run in search.record.runs()[:4]] == [0, 0, 1, 1]
+    curve = [{"val_accuracy": score} for score in (0.5, 0.9, 0.7, 0.86, 0.8)]
+    assert (
+        last_sound_epoch(replace(trial(0), outcome=Outcome(curve=curve, metrics={"standard_error": 0.05})), "accuracy")
+        == 4
+    )
+
+
 def test_a_name_that_looks_like_a_formula_stays_text_and_no_number_is_made_up(tmp_path):
-    tables.write(drive(open_search(tmp_path, name='=SUM(1,"2")')))
+    record = drive(open_search(tmp_path, name='=SUM(1,"2")')).record
+    tables.write(record, summary.summaries(record))
     with (tmp_path / "summary.csv").open() as file:
         assert {(row["task"], row["correlation"]) for row in csv.DictReader(file)} == {('\'=SUM(1,"2")', "")}
 
@@ -117,19 +120,19 @@ def test_the_best_third_goes_on_from_a_rung_also_after_a_resume():
 @pytest.mark.parametrize(
     ("scores", "verdict"),
     [
-        ([0.4, 0.4], "learned nothing"),
-        ([0.5, 0.5], "learned nothing"),
-        ([0.5, 0.54], "within noise"),
+        ([0.3, 0.3], "learned nothing"),
+        ([0.5, 0.5], "only set size"),
+        ([0.5, 0.54], "only set size"),
         ([0.6, 0.62], "learned"),
     ],
 )
 def test_a_model_has_learned_only_if_it_clearly_beats_both_baselines(scores, verdict):
-    finals = [replace(trial(0, accuracy=score, standard_error=0.02), repeat=i) for i, score in enumerate(scores)]
-    summary = summarise(PAIR, "accuracy", 1, trial(0, 0.9), finals, BASELINES)
-    assert (summary.verdict, summary.numbers["test_mean"]) == (verdict, pytest.approx(sum(scores) / 2))
+    finals = [trial(0, accuracy=score, standard_error=0.02, examples=100) for score in scores]
+    found = summarise(PAIR, "accuracy", 1, [trial(0, 0.9)], [finals], BASELINES)
+    assert (found.verdict, found.numbers["test_mean"]) == (verdict, pytest.approx(sum(scores) / 2))
 
 
-def test_trials_share_gpus_and_ask_for_none_where_there_is_none():
-    assert capacity({"CPU": 16, "GPU": 2}, 0.25).slots == 8
-    assert capacity({"CPU": 4, "GPU": 2}, 0.25).slots == 4
-    assert capacity({"CPU": 4}, 0.25).per_trial == capacity({"CPU": 4, "GPU": 1}, 0).per_trial == {"cpu": 1}
+def test_folds_count_by_their_examples_and_a_small_lead_is_noise():
+    folds = [[trial(0, accuracy=score, standard_error=0.1, examples=count)] for score, count in ((1, 10), (0.4, 30))]
+    found = summarise(PAIR, "accuracy", 2, [trial(0, 0.9)] * 2, folds, dict.fromkeys(BASELINES, 0.5))
+    assert (found.numbers["test_mean"], found.verdict) == (pytest.approx(0.55), "within noise")

@@ -1,4 +1,6 @@
 import re
+import runpy
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +12,7 @@ from study import folder, plan, spec
 from study.plan import Pair
 from trainables.errors import InputError
 
+EXAMPLES = Path(__file__).parents[2] / "examples"
 BASE = "models: [hats, deepsets]\ntasks: [{task: union_sum, m: 5, examples: 20}]\n"
 
 
@@ -81,6 +84,20 @@ def test_a_file_reads_as_people_type_and_save_it(read, encoding):
     assert found.budget.patience is None
 
 
+@pytest.mark.parametrize("name", sorted(PRESETS.keys() - {"quick"}))
+def test_a_preset_has_our_search_and_the_papers_settings(name):
+    ours, paper = spec.read(name), spec.read(f"{name}:paper")
+    assert ours.tasks.keys() == paper.tasks.keys() and ours.budget.seeds >= 3
+    assert (paper.name, paper.source) == (f"{name}_paper", f"{name}:paper") and paper.budget != ours.budget
+
+
+def test_a_variant_replaces_keys_of_its_file(read, tmp_path):
+    assert read(BASE + "trials: 9\nvariants: {short: {trials: 2}}").budget.trials == 9
+    assert spec.read(f"{tmp_path}/s.yaml:short").budget.trials == 2
+    with pytest.raises(InputError, match='unknown variant "shrt"; did you mean "short"'):
+        spec.read(f"{tmp_path}/s.yaml:shrt")
+
+
 def test_one_task_twice_is_told_apart_by_its_options(read):
     tasks = "[{task: union_sum, m: 5}, {task: union_sum, m: 10}, unique_count]"
     assert list(read(f"models: [hats]\ntasks: {tasks}").tasks) == ["union_sum_m_5", "union_sum_m_10", "unique_count"]
@@ -94,10 +111,13 @@ def test_choices_that_cannot_change_the_output_are_not_searched(read):
     ]
 
 
-@pytest.mark.parametrize("source", [*PRESETS, *map(str, sorted(Path(__file__).parents[2].glob("examples/*.yaml")))])
-def test_presets_and_examples_are_valid(source, request):
+@pytest.mark.parametrize("source", ["quick", *map(str, sorted(EXAMPLES.glob("*.yaml")))])
+def test_examples_are_valid(source, request, tmp_path):
     if source not in PRESETS and "own_code" not in source:
         request.getfixturevalue("study_data")
+        source = shutil.copy(source, tmp_path)
+        for script in EXAMPLES.glob(f"{Path(source).stem}.py"):  # it writes the study's files
+            runpy.run_path(shutil.copy(script, tmp_path))
     assert len(plan.make(spec.read(source)).spaces) >= 3
 
 
@@ -145,7 +165,7 @@ def claim(root, wanted):
     [
         (BASE + "epochs: 5", "epochs was 100 and is now 5"),
         (BASE.replace("m: 5", "m: 6"), "tasks.union_sum.m was 5 and is now 6"),
-        (BASE.replace("deepsets", "mi_cnn"), 'models was ["deepsets", "hats"] and is now ["hats", "mi_cnn"]'),
+        (BASE.replace("deepsets", "mi_cnn"), "models.deepsets was removed; models.mi_cnn was added"),
         (BASE + "space: {hidden_size: [8]}", "space.hidden_size was added"),
     ],
 )

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from torch import nn
 
-from tests.helpers import CPU, sets_of
+from tests.helpers import CPU, sets_of, unscaled
 from trainables.data import Dataset
 from trainables.evaluation import Evaluator
 from trainables.permutation import Sampler
-from trainables.preprocessing import Prepared, Preprocessing
+from trainables.preprocessing import Prepared
 
 EXAMPLES = np.arange(200)
 SETS = sets_of([[4, 4, 4]] * 200)
@@ -21,7 +21,7 @@ class FirstElement(nn.Module):
 
 def evaluator(kind, targets, sets=SETS):
     data = Dataset(sets, targets, kind, "mae", EXAMPLES, EXAMPLES, EXAMPLES)
-    task = Prepared(data, Preprocessing((), np.zeros(0), np.zeros(0), target_mean=5.0, target_scale=3.0))
+    task = Prepared(data, unscaled(target_mean=5.0, target_scale=3.0))
     model = FirstElement() if kind == "classes" else nn.Sequential(FirstElement(), nn.ConstantPad1d((0, -1), 0))
     return Evaluator(model, Sampler(sets, None, CPU), task)
 

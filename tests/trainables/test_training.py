@@ -9,6 +9,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from tests.helpers import CPU, dataset, recipe, sets_of, trained
+from trainables.files import load_arrays, save_arrays
 from trainables.models import MODELS
 from trainables.permutation import Sampler, fresh_keys
 from trainables.preprocessing import prepare
@@ -31,6 +32,19 @@ def test_test_data_cannot_steer_a_trial():
     changed = replace(data, sets=replace(data.sets, reals=reals, tokens=tokens), targets=targets)
     before, after = trained(data, recipe()).outcome, trained(changed, recipe()).outcome
     assert (before.curve, before.metrics, before.val_score) == (after.curve, after.metrics, after.val_score)
+
+
+@pytest.mark.parametrize("name", ["hats", "symmetric", "lstm97"])
+def test_a_training_resumed_after_every_epoch_ends_with_the_same_weights(name, tmp_path):
+    task, wanted = prepare(noise()), recipe(name, epochs=12, patience=3, truncate_k=2)
+    whole, resumed = trained(noise(), wanted, test=True), Training(task, wanted)
+    while resumed.outcome.state == "running":
+        save_arrays(tmp_path / "checkpoint.npz", resumed.checkpoint())
+        resumed = Training(task, wanted)
+        resumed.restore(load_arrays(tmp_path / "checkpoint.npz"))
+        resumed.advance(test=True)
+    assert (resumed.outcome.curve, resumed.outcome.metrics) == (whole.outcome.curve, whole.outcome.metrics)
+    torch.testing.assert_close(resumed.model.state_dict(), whole.model.state_dict(), rtol=0, atol=0)
 
 
 def noise():

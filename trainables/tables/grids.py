@@ -99,7 +99,7 @@ def _header(rows: Rows, layout: Layout) -> tuple[tuple[int, int, int], int]:
     """How well the likeliest row fits, and its number: it names the examples' column, or else is the first full one."""
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     wanted = key(layout.example) if layout.header and layout.example else None
-    named = [i for i, row in enumerate(rows) if filled[i] > 1 and wanted in map(key, row)]
+    named = [i for i, row in enumerate(rows) if filled[i] > 1 and wanted in list(map(key, row))]
     if named:
         top = max(named, key=lambda i: filled[i])
         return (1, 0, filled[top]), top

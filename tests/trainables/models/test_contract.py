@@ -13,7 +13,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from search_spaces import COMMON, SPACES
-from tests.helpers import CPU, dataset, recipe, sets_of, trained
+from tests.helpers import CPU, dataset, recipe, sets_of, trained, unscaled
 from trainables.baselines import baselines
 from trainables.batch import Batch
 from trainables.cost import cost_per_pass
@@ -21,7 +21,7 @@ from trainables.data import Dataset
 from trainables.evaluation import Evaluator
 from trainables.models import MODELS, Shape
 from trainables.permutation import Sampler, fresh_keys
-from trainables.preprocessing import Prepared, Preprocessing
+from trainables.preprocessing import Prepared
 
 SHAPE = Shape(
     vocabularies=(5,), reals=2, outputs=1, typical_elements=4, typical_members=2, largest_set=5, most_members=4
@@ -47,7 +47,7 @@ def batch_of(examples, sets=POOL):
 def evaluator(model, sets, k=None):
     none = np.zeros(0)
     data = Dataset(sets, np.zeros(len(sets.counts)), "real", "mae", none, none, none)
-    return Evaluator(model, Sampler(sets, k, CPU), Prepared(data, Preprocessing((), none, none, 0.0, 1.0)))
+    return Evaluator(model, Sampler(sets, k, CPU), Prepared(data, unscaled()))
 
 
 def test_every_model_has_a_search_space():

@@ -1,0 +1,17 @@
+# Meng et al. 2019, figure 3: anomaly detection by the size of the clouds, and by truncation of the largest.
+models: [j_lstm, h_lstm, hats]
+tasks:
+  - {task: cloud_anomaly, points: 10}
+  - {task: cloud_anomaly, points: 50}
+  - {task: cloud_anomaly, points: 200}
+  - {task: cloud_anomaly, points: 2000}
+trials: 4
+epochs: 30
+space: {hidden_size: 20, truncate_k: [10, 50, 200], batch_size: 32}
+variants:
+  paper:
+    trials: 8
+    epochs: 2000
+    patience: null
+    seeds: 5
+    space: {hidden_size: 20, truncate_k: [50, 200, 500, all], mc_samples: 20, learning_rate: 0.001, batch_size: 32, cell: lstm}

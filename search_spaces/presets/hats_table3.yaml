@@ -1,0 +1,16 @@
+# Meng et al. 2019, table 3: the Adamic/Adar index on Cora.
+models: [deepsets, mi_cnn, j_lstm, h_lstm, hats, symmetric]
+tasks: [adamic_adar]
+trials: 6
+epochs: 40
+space:
+  hidden_size: {low: 16, high: 64, log: true}
+  truncate_k: all
+variants:
+  paper:
+    models: [deepsets, mi_cnn, j_lstm, h_lstm, hats]
+    trials: 1
+    epochs: 4000
+    patience: null
+    seeds: 5
+    space: {hidden_size: 20, truncate_k: all, mc_samples: 20, learning_rate: 0.001, batch_size: 128, cell: lstm}

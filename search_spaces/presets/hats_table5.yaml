@@ -1,0 +1,15 @@
+# Meng et al. 2019, table 5: scenes of point clouds. The paper has shapes: modelnet40.
+models: [deepsets, mi_cnn, j_lstm, h_lstm, hats, symmetric]
+tasks: [cloud_anomaly, cloud_label_count]
+trials: 2
+epochs: 40
+space: {hidden_size: {low: 16, high: 48, log: true}, truncate_k: [16, 64], batch_size: 32}
+variants:
+  paper:
+    models: [deepsets, mi_cnn, j_lstm, h_lstm, hats]
+    tasks: [{task: cloud_anomaly, shapes: modelnet40}, {task: cloud_label_count, shapes: modelnet40}]
+    trials: 1
+    epochs: 2000
+    patience: null
+    seeds: 5
+    space: {hidden_size: 20, truncate_k: all, mc_samples: 20, learning_rate: 0.001, batch_size: 32, cell: lstm}

@@ -1,0 +1,169 @@
+"""Whatever dies, a study ends with exactly the trials asked for."""
+
+import os
+import random
+import re
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import pandas as pd
+import psutil
+import pytest
+from optuna.trial import TrialState
+
+from study import folder
+from tests.e2e.commands import (
+    MlflowClient,
+    assert_all_end,
+    assert_each_trial_once,
+    assert_on_loopback,
+    eventually,
+    family,
+    free_port,
+    launch,
+    mlflow_runs,
+    optuna_trials,
+    run,
+    started,
+    wait_for,
+)
+
+STUDY = """
+models: [deepsets, hats]
+tasks: [{task: unique_count, m: 3, examples: 1500}]
+trials: 10
+epochs: 12
+seeds: 2
+checkpoint_seconds: 0.1
+space: {hidden_size: {low: 8, high: 16}, truncate_k: [2, all], mc_samples: [1, 3], batch_size: [32]}
+"""
+LAUNCH = ("study.launch", "s.yaml", "--out", "out")
+
+
+@pytest.fixture
+def home(tmp_path):
+    (tmp_path / "s.yaml").write_text(STUDY)
+    return tmp_path
+
+
+def workers(driver):
+    found = []
+    for child in family(driver):
+        with suppress(psutil.Error, IndexError):
+            found += [child] * child.cmdline()[0].startswith("ray::_Inner")
+    return found
+
+
+def finished_trials(out):
+    trials = optuna_trials(out) if (out / "optuna.db").exists() else {}
+    return {key: (t.state, t.params, t.user_attrs) for key, t in trials.items() if t.state.is_finished()}
+
+
+def test_a_study_survives_a_dead_worker_sigkill_and_sigterm(home):
+    out = home / "out"
+    with started(home, *LAUNCH, "--trials", "20") as driver:
+        wait_for(driver, "[2/")
+        assert_on_loopback(driver)
+        workers(driver)[0].kill()
+        assert "in use by another launch" in launch(home).stderr
+        assert eventually(lambda: (out / "mlflow.db").exists() and mlflow_runs(out))  # visible while the study goes
+        children = family(driver)
+        driver.kill()
+        assert_all_end(children)
+    assert TrialState.RUNNING in {trial.state for trial in optuna_trials(out).values()}
+    before = finished_trials(out)
+
+    with started(home, *LAUNCH, "--trials", "20") as driver:
+        wait_for(driver, f"[{len(before) + 2}/")
+        children = family(driver)
+        driver.terminate()
+        wait_for(driver, "Interrupted")
+        assert driver.wait(30) == 130
+        assert_all_end(children)
+
+    assert launch(home, "--trials", "20").returncode == 0
+    assert_each_trial_once(out, 20, pairs=2)
+    assert all(finished_trials(out)[key] == trial for key, trial in before.items())
+
+
+PHASES = {
+    "start-up": ("Starting|Resuming", 9),
+    "search": (r"\[\d+/", 3),
+    "final runs": (r"\[2[01]/", 1),
+    "reporting": (r"\[24/", 3),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(6))
+def test_kills_at_random_moments(home, seed):
+    """Five kills a study: of the driver in each phase, and of a worker in the search or the final runs."""
+    rng, seen, out = random.Random(seed), {}, home / "out"
+    workers_phase = rng.choice(["search", "final runs"])
+    for phase, (pattern, seconds) in PHASES.items():
+        with started(home, *LAUNCH) as driver:
+            reached = any(re.match(f"{pattern}|The study .* is finished", line) for line in driver.stdout)
+            if phase == workers_phase and (victims := workers(driver)):
+                rng.choice(victims).kill()
+                print(f"{phase}: a worker is killed")
+            time.sleep(rng.uniform(0, seconds))
+            children = family(driver)
+            print(f"{phase}: the driver is {'killed' if reached and driver.poll() is None else 'gone already'}")
+            with suppress(psutil.NoSuchProcess):
+                driver.send_signal(signal.SIGKILL)
+            assert_all_end(children)
+        now = finished_trials(out)
+        assert all(now[key] == trial for key, trial in seen.items())
+        seen = now
+    assert launch(home).returncode == 0
+    assert_each_trial_once(out, 10, pairs=2)
+    assert all(finished_trials(out)[key] == trial for key, trial in seen.items())
+    for row in pd.read_csv(out / "summary.csv").itertuples():
+        assert run(home, "study.replay", "out", row.task, row.model, row.trial, "--final", 1).returncode == 0
+
+
+def test_a_study_outlasts_a_restart_of_the_tracking_server(home):
+    port, store = free_port(), folder.sqlite_url(home / "team.db")
+    serve = ["server", "--backend-store-uri", store, "--port", port, "--workers", 1]
+    light = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+
+    def team_runs():
+        client = MlflowClient(store)
+        return client.search_runs([experiment.experiment_id for experiment in client.search_experiments()])
+
+    assert not team_runs()
+    with started(home, *LAUNCH, "--trials", 25, "--tracking-uri", f"http://127.0.0.1:{port}") as driver:
+        with started(home, "mlflow", *serve, env=light):
+            eventually(lambda: len(team_runs()) > 3)
+        assert driver.poll() is None
+        with started(home, "mlflow", *serve, env=light):
+            said = driver.communicate(timeout=300)[0]
+    assert driver.returncode == 0 and "lacks some runs" not in said
+    assert_each_trial_once(home / "out", 25, pairs=2, runs=team_runs())
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(os.geteuid() != 0, reason="mounting a small disk needs root")
+@pytest.mark.parametrize("size", ["100k", "1200k", "4m"])
+def test_a_full_disk_is_named_and_the_study_resumes(home, size):
+    command = " ".join([sys.executable, "-m", *LAUNCH])
+    script = f"""
+        mkdir out; mount -t tmpfs -o size={size} none out
+        {command} 2>said; echo $? >code
+        mount -o remount,size=100m out && {command} && cp -r out copy
+    """
+    subprocess.run(["unshare", "--mount", "bash", "-c", script], cwd=home, check=True)
+    said = "the disk that holds out is full; make room, and the same command resumes\n"
+    assert ((home / "code").read_text(), (home / "said").read_text()) == ("2\n", said)
+    assert_each_trial_once(home / "copy", 10, pairs=2)
+
+
+def test_a_demand_that_can_never_be_met_is_an_error(home):
+    (home / "s.yaml").write_text(STUDY + "gpus_per_trial: 0.5")
+    result = launch(home, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""})
+    assert result.returncode == 2 and result.stderr.startswith(
+        "gpus_per_trial is 0.5, but there is no machine with a GPU"
+    )

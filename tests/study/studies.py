@@ -1,0 +1,51 @@
+"""Studies over a real Optuna record, without Ray: with made-up outcomes, or trained in this process."""
+
+import math
+import random
+
+import numpy as np
+
+from study import export, folder, plan, spec, summary
+from study.record import Record
+from study.search import Search, recipe
+from tests.helpers import trained
+from trainables.results import Outcome
+
+
+def open_search(root, name="t", **settings):
+    content = {"models": ["hats", "deepsets"], "tasks": [{"task": "union_sum", "name": name, "examples": 10}]}
+    wanted = spec.parse(content | {"trials": 5, "epochs": 9, "seeds": 2} | settings, "s", root)
+    with folder.claim(root, plan.make(wanted)) as claimed:
+        return Search(claimed, Record(root, create=True))
+
+
+def advance(search, run):
+    """Report a run at its next stop. The nearer its hidden size is to 64, the better it does."""
+    loss = abs(math.log(run.params["hidden_size"] / 64)) / 3
+    epochs = next((stop for stop in search.stops(run) if stop > len(run.outcome.curve)), search.budget.epochs)
+    metrics = {"cost": run.params["hidden_size"], "accuracy": 1 - loss, "standard_error": 0.0, "examples": 10}
+    state = "complete" if epochs == search.budget.epochs else "running"
+    outcome = Outcome(state, [{"val_loss": loss, "val_accuracy": 1 - loss}] * epochs, 1 - loss, metrics)
+    search.report(run, outcome, {"predictions": np.zeros((10, 1))})
+
+
+def drive(search, rng=None, events=10**6):
+    rng = rng or random.Random(0)
+    for _ in range(events):
+        if search.done:
+            break
+        if (len(search.active) == 3 or not search.next()) and search.active:
+            advance(search, rng.choice(list(search.active.values())))
+    return search
+
+
+def train_study(root, **settings):
+    """No trial is pruned."""
+    search = open_search(root, **settings)
+    while run := search.next():
+        data = search.plan.datasets[run.pair.task].fold(run.pair.fold)
+        training = trained(data, recipe(search.plan, search.record, run), test=run.final)
+        search.report(run, training.outcome, training.arrays(run.repeat == 0) if run.final else None)
+    for found in summary.summaries(search.record):
+        export.export(search.record, found)
+    return search

@@ -1,0 +1,91 @@
+import json
+import re
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from study import export
+from study.record import Record
+from study.reporting import comparison, page, published
+from study.reporting.evidence import Evidence
+from study.reporting.verdict import verdict
+from tests.study.studies import drive, open_search, train_study
+
+HOSTILE = "=../<img src=x onerror=alert(1)></script>\"'\\input{x} 5% & a_b | *c*"
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.texts = set(), []
+        self.feed(path.read_text())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags |= {tag, *(name for name, _ in attributes)}
+
+    def handle_data(self, data):
+        self.texts.append(data)
+
+
+def test_names_and_labels_stay_text_everywhere(tmp_path):
+    label = '"' + HOSTILE.replace('"', '""') + '"'
+    rows = (
+        f"{i % 60},{i // 60 % 2},{label if i % 7 else 'b'},{i % 11}.5,{label if i % 2 else 'a'}" for i in range(300)
+    )
+    (tmp_path / "t.csv").write_text("\n".join(["e,m,<img src=y>,x,y", *rows]))
+    task = {"task": "table", "name": HOSTILE, "path": tmp_path / "t.csv", "example": "e", "member": "m", "target": "y"}
+    model, root = {"model": "hats", "name": "<img src=z>"}, tmp_path / "out"
+    record = train_study(root, tasks=[task | {"folds": 1}], models=[model], trials=1, epochs=2).record
+
+    found = Page(page.write(record))
+    assert HOSTILE in found.texts and not found.tags & {"img", "src", "onerror"}
+    charts = [json.loads(text) for text in found.texts if text.startswith('{"data"')]
+    assert len(charts) >= 5 and "<img" not in json.dumps(charts)
+    assert export.find(root).resolve().parent.parent == root / "models"
+    assert r"\textbackslash{}input\{x\} 5\% \& a\_b \textbar{} {*}c{*}" in (root / "table.tex").read_text()
+    header, _, row, *_ = (root / "table.md").read_text().splitlines()
+    assert len(re.split(r"(?<!\\)\|", row)) == len(header.split("|")) and not re.search(r"(?<!\\)<", header + row)
+
+
+def test_the_verdict_says_when_a_model_learned_only_set_size(tmp_path):
+    rng = np.random.default_rng(0)
+    sizes = rng.integers(1, 12, 300)
+    rows = (f"{e},{rng.normal():.3f},{int(size > 5)}" for e, size in enumerate(sizes) for _ in range(size))
+    (tmp_path / "t.csv").write_text("\n".join(["e,x,y", *rows]))
+    task = {"task": "table", "name": "t", "path": tmp_path / "t.csv", "example": "e", "target": "y", "folds": 1}
+    record = train_study(tmp_path / "out", tasks=[task], models=["deepsets"], trials=1).record
+    said = verdict(Evidence(record, "t"))
+    assert said.headline == "The best model, deepsets, learned only set size"
+    assert "set sizes alone 1.0000" in said.sentences[1] and "does not depend on order" in said.sentences[2]
+
+
+def test_a_report_can_be_made_at_any_point_of_a_study(tmp_path):
+    search, finished = open_search(tmp_path, trials=3), []
+    while not finished or not search.done:
+        finished.append("Not finished." not in page.write(Record(tmp_path)).read_text())
+        drive(search, events=7)
+    assert not any(finished) and "Not finished." not in page.write(Record(tmp_path)).read_text()
+
+
+def test_with_one_seed_the_test_and_the_interval_are_students():
+    a, b = np.random.default_rng(0).normal(size=(2, 1, 30))
+    assert comparison.p_value(a, b) == pytest.approx(stats.ttest_rel(a[0], b[0]).pvalue)
+    assert a.mean() + comparison.interval(a) == pytest.approx(stats.ttest_1samp(a[0], 0).confidence_interval().high)
+
+
+def test_equal_models_are_seldom_told_apart_though_seeds_differ():
+    rng = np.random.default_rng(0)
+
+    def model(examples):
+        return examples + rng.normal(size=200) + 0.1 * rng.normal(size=(3, 1)) + rng.normal(size=(3, 200))
+
+    shared = rng.normal(size=(600, 200))
+    assert 0.01 < np.mean([comparison.p_value(model(row), model(row)) < comparison.LEVEL for row in shared]) < 0.07
+
+
+def test_the_papers_figures_stand_only_beside_the_papers_task():
+    options = {"task": "union_sum", "m": 5, "examples": 10_000}
+    assert published.figures(options)["hats"] == 0.996
+    assert published.figures(options | {"m": 6}) == published.figures(options | {"examples": 500}) == {}

@@ -1,0 +1,128 @@
+"""A file as people save it gives what the clean one gives, or a message with the cause."""
+
+import gzip
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.trainables.tables.orders import CLEAN, FRAME, load
+from trainables.errors import InputError
+from trainables.tables import cells, sources
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    return tmp_path_factory.mktemp("table") / "orders.csv"
+
+
+@pytest.fixture(scope="module")
+def clean(path):
+    return load(path, CLEAN).fingerprint()
+
+
+def saved(frame=FRAME, **options):
+    return frame.to_csv(**{"index": False} | options)
+
+
+SPELLINGS = {
+    "byte-order mark": "\ufeff" + CLEAN,
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "UTF-16 with tabs": saved(sep="\t").encode("utf-16"),
+    "semicolons and decimal commas": saved(sep=";", decimal=",", date_format="%d.%m.%Y"),
+    "spaces": CLEAN.replace(",", " , "),
+    "blank rows": "\n\n" + CLEAN.replace("\n", "\n\n") + ",,,,,,\n",
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "title and total": "Orders, 2021\n\n" + CLEAN + "Total,,9999,,,,\n",
+    "header repeated": CLEAN.replace("\nc7,", f"\n{CLEAN.splitlines()[0]}\nc7,", 1),
+    "other case": saved(FRAME.rename(columns=str.upper).replace("tea", "Tea")),
+    "all quoted": saved(quoting=1),
+    "pandas index": saved(index=True),
+    "currency": saved(FRAME.assign(price=FRAME.price.map("${:,.2f}".format))),
+    "yes and no": saved(FRAME.assign(gift=np.where(FRAME.gift, "Yes", "no"))),
+    "American dates": saved(date_format="%m/%d/%Y"),
+    "named months": saved(date_format="%d %b %Y"),
+    "decomposed accents": CLEAN.replace("é", "e\u0301"),
+    "targets as floats": saved(FRAME.astype({"churned": float})),
+    "target in one row": saved(FRAME.assign(churned=FRAME.churned[:20])),
+}
+
+
+@pytest.mark.parametrize("name", SPELLINGS)
+def test_a_csv_as_people_save_it_gives_the_same_data(path, clean, name):
+    assert load(path, SPELLINGS[name]).fingerprint() == clean
+
+
+@given(rows=st.permutations(range(80)), columns=st.permutations(list(FRAME)))
+def test_the_order_of_rows_and_columns_changes_nothing(path, clean, rows, columns):
+    assert load(path, saved(FRAME.loc[rows, columns])).fingerprint() == clean
+
+
+def test_every_format_gives_the_same_data(tmp_path, clean):
+    FRAME.to_parquet(tmp_path / "a.parquet")
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        pd.DataFrame({"notes": ["none"]}).to_excel(book, sheet_name="Notes")
+        FRAME.to_excel(book, sheet_name="Orders", startrow=2, startcol=1, index=False)
+    FRAME.to_json(tmp_path / "a.jsonl", orient="records", lines=True, date_format="iso")
+    (tmp_path / "a.tsv.gz").write_bytes(gzip.compress(saved(sep="\t").encode()))
+    assert {path.name: load(path).fingerprint() for path in tmp_path.iterdir()} == dict.fromkeys(
+        ["a.parquet", "a.xlsx", "a.jsonl", "a.tsv.gz"], clean
+    )
+    assert load(tmp_path / "b.csv", CLEAN.encode("cp1252"), encoding="cp1252").fingerprint() == clean
+
+
+def test_nested_records_a_folder_and_a_second_file_give_the_same_data(tmp_path, clean):
+    lines, records = FRAME.drop(columns=["customer", "invoice", "churned"]).astype({"day": str}), []
+    (tmp_path / "bags").mkdir()
+    for name, rows in FRAME.groupby("customer"):
+        invoices = [{"lines": lines.loc[part.index].to_dict("records")} for _, part in rows.groupby("invoice")]
+        records.append({"customer": name, "churned": int(rows.churned.max()), "invoices": invoices})
+        rows.drop(columns="customer").to_csv(tmp_path / f"bags/{name}.csv", index=False)
+    assert load(tmp_path / "a.json", json.dumps(records), member="invoices", element="lines").fingerprint() == clean
+    assert load(tmp_path / "bags", example=None).fingerprint() == clean
+
+    (tmp_path / "y.csv").write_text(saved(FRAME[["churned", "customer"]].drop_duplicates()[::-1]) + "1,absent\n")
+    joined = load(tmp_path / "a.csv", saved(FRAME.drop(columns="churned")), targets=tmp_path / "y.csv")
+    assert joined.fingerprint() == clean and "1 targets left out: their example has no rows" in joined.notes
+
+
+def test_identifiers_stay_text(path):
+    assert len(load(path, CLEAN.replace("c7,", "007,").replace("c8,", "7,").replace("c9,", "NA,")).targets) == 20
+
+
+ROW = "c1,i0,{},2021-01-01,True,tea,{}\n"
+MISTAKES = [
+    (CLEAN + ROW.format(1, 0), {}, r'example c1 has two values of "churned" \(1 in row 3, 0 in row 82\)'),
+    (CLEAN + ROW.format("inf", 1), {}, 'row 82, column "price": "inf" is infinite'),
+    (CLEAN + "\n" + ROW.format("twelve", 1), {}, 'row 83, column "price": "twelve" is not a number'),
+    (CLEAN + ROW.format("1,5", 1), {}, "row 82 has 8 cells where the others have 7"),
+    (CLEAN + "c1,i0,1", {}, "is the file cut short"),
+    (CLEAN.replace(",tea", ',"tea', 1), {}, "quotation mark"),
+    (saved(FRAME.assign(day=[f"0{i % 9 + 1}/02/2021" for i in range(80)])), {}, "set dayfirst"),
+    (saved(FRAME.assign(price=[f"1,{i * 7 + 100}" for i in range(80)]), sep=";"), {}, "set decimal"),
+    (CLEAN, {"target": "Churn"}, 'unknown column "Churn"; did you mean "churned"'),
+    (saved(FRAME.assign(churned=1)), {}, "nothing to learn"),
+    (saved(FRAME[:5]), {}, "5 examples with a target"),
+    (CLEAN.replace("gift", "Price"), {}, 'two columns are named "Price"'),
+    (CLEAN.encode("cp1252"), {}, r"line \d+ is not utf-8 text; save it as UTF-8, or set encoding"),
+    (CLEAN.splitlines()[0], {}, "no rows of data"),
+    ("", {}, "the file is empty"),
+]
+
+
+@pytest.mark.parametrize(("content", "options", "message"), MISTAKES, ids=range(len(MISTAKES)))
+def test_a_bad_file_is_refused_with_the_cause(path, content, options, message):
+    with pytest.raises(InputError, match=f"orders.csv: .*{message}"):
+        load(path, content, **options)
+
+
+def test_a_file_past_a_limit_is_refused(tmp_path, monkeypatch):
+    with pytest.raises(InputError, match="too large"):
+        load(tmp_path / "wide.csv", "customer," + ",".join(map(str, range(cells.MOST_COLUMNS))) + "\nc1\n")
+    monkeypatch.setattr(sources, "MOST_BYTES", 2**20)
+    with pytest.raises(InputError, match="too large once unpacked"):
+        load(tmp_path / "bomb.csv.gz", gzip.compress(b"1,2\n" * 2**20))

@@ -1,0 +1,115 @@
+"""What is made of a clean file: sets, targets, inputs and splits."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.trainables.tables.orders import FRAME, load
+from trainables.errors import InputError
+from trainables.preprocessing import UNSEEN, prepare
+
+
+@pytest.fixture
+def read(tmp_path):
+    return lambda frame=FRAME, **options: load(tmp_path / "orders.csv", frame.to_csv(index=False), **options)
+
+
+def many(examples=1200):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"customer": [f"c{i:04}" for i in range(examples)], "invoice": 1})
+    return frame.assign(x=rng.normal(size=examples), churned=(rng.random(examples) < 0.2) * 1)
+
+
+def test_rows_are_grouped_as_pandas_groups_them(read):
+    data = read(FRAME[["customer", "invoice", "price", "churned"]])
+    members = [sorted(part[:, 0]) for part in np.split(data.sets.reals, data.sets.member_offsets[1:-1])]
+    found = [sorted(members[start : start + 3]) for start in data.sets.example_offsets[:-1]]
+    prices = FRAME.groupby(["customer", "invoice"]).price.agg(sorted)
+    assert found == [sorted(part) for _, part in prices.groupby("customer")]
+    assert data.targets.tolist() == FRAME.groupby("customer").churned.first().tolist()
+    assert read(member=None).sets.sizes.tolist() == [4] * 20
+
+
+def test_it_says_each_columns_type_and_level_and_what_it_left_out(tmp_path):
+    frame = FRAME.assign(
+        age=FRAME.index % 20 % 7 + 0.5, note=[f"text {i}" for i in range(80)], line=range(80), shop="a"
+    )
+    frame.loc[3, "price"] = np.nan
+    assert set(load(tmp_path / "a.csv", frame.to_csv(index=False) + ",i0" + "," * 9).notes) == {
+        'row 82 left out: no value of "customer"',
+        "number, of the example: age",
+        "number, of the element: price (1% missing)",
+        "date, of the element: day",
+        "boolean, of the element: gift",
+        "category, of the element: kind (3 values)",
+        "left out, since most of its values occur in one example only, as identifiers and free text do: note",
+        "left out, since it is a running number, which would give away the order of the file: line",
+        "left out, since it is the same in every row: shop",
+    }
+
+
+@pytest.mark.parametrize("kind", ["category", "number"])
+def test_a_column_that_gives_the_target_away_is_named_and_left_out_unless_asked_for(read, kind):
+    frame = many(300)
+    frame["leak"] = frame.churned.map({0: "open", 1: "closed"}) if kind == "category" else 50 * frame.churned + frame.x
+    assert [field.name for field in read(frame).schema.fields] == ["x"]
+    assert any("gives the target away" in note and note.endswith("leak") for note in read(frame).notes)
+    assert len(read(frame, types={"leak": kind}).schema.fields) == 2
+
+
+def test_the_kind_of_target_follows_its_values_unless_an_option_says(read):
+    number = FRAME.index % 20 % 4
+    assert [read(FRAME.assign(churned=y)).kind for y in (number, number / 3, number.map("abcd".__getitem__))] == [
+        *("integer", "real", "classes")
+    ]
+    assert read(FRAME.assign(churned=number), predict="class").classes == ("0", "1", "2", "3")
+    assert (read().metric, read(metric="auroc").metric, read(predict="number").metric) == ("accuracy", "auroc", "mae")
+
+
+def test_large_data_has_one_stratified_split_and_small_data_is_cross_validated(read):
+    data = read(many())
+    assert not data.folds and sorted([*data.train, *data.validation, *data.test]) == list(range(1200))
+    for part in (data.train, data.validation, data.test):
+        assert data.targets[part].mean() == pytest.approx(data.targets.mean(), abs=0.005)
+    folds = read(many(93)).folds
+    assert len(folds) == 5 and sorted(np.concatenate([fold.test for fold in folds])) == list(range(93))
+    assert all(sorted(np.concatenate(fold)) == list(range(93)) for fold in folds)
+
+
+@pytest.mark.parametrize("folds", [1, 4])
+def test_a_group_is_never_on_two_sides(read, folds):
+    family = np.random.default_rng(1).integers(40, size=300)
+    data = read(many(300).assign(family=family), group="family", folds=folds)
+    for split in data.folds or [(data.train, data.validation, data.test)]:
+        assert max(Counter(group for part in split for group in set(family[part])).values()) == 1
+
+
+def test_a_split_comes_from_a_column(read):
+    frame = many(50).assign(part=["Train"] * 40 + ["test"] * 10, family=np.arange(50) // 3)
+    data = read(frame, split="part")
+    assert (data.test.tolist(), len(data.train), len(data.validation)) == (list(range(40, 50)), 32, 8)
+    with pytest.raises(InputError, match='is on both sides of "part"'):
+        read(frame, split="part", group="family")
+
+
+def test_scaling_and_vocabularies_come_from_training_examples_and_gaps_are_marked(read):
+    frame = many(50).assign(part=["train"] * 30 + ["val"] * 10 + ["test"] * 10, kind=["a", "b"] * 20 + ["late"] * 10)
+    frame.loc[40:, "x"] += 1000
+    frame.loc[0, "x"] = np.nan
+    sets = prepare(read(frame, split="part")).data.sets
+    np.testing.assert_allclose(
+        sets.reals[:, 0], ((frame.x - frame.x[:30].mean()) / frame.x[:30].std(ddof=0)).fillna(0), 1e-5
+    )
+    assert sets.reals[:, 1].tolist() == frame.x.isna().tolist()
+    assert (sets.tokens[:, 0] == UNSEEN).tolist() == (frame.kind == "late").tolist()
+
+
+def test_the_real_files_have_their_published_counts(study_data):
+    molecules = load(
+        study_data / "mutagenesis/data.json", example=None, member="atoms", element="bonds", target="mutagenic"
+    )
+    assert (len(molecules.targets), molecules.targets.sum(), molecules.sets.counts.sum()) == (188, 125, 4893)
+    musk = load(study_data / "musk/clean1.data", header=False, example=1, member=None, target=169)
+    assert (len(musk.targets), musk.sets.reals.shape) == (92, (476, 166))
