@@ -26,6 +26,7 @@ COMMON: Space = {
     "mc_samples": [1, 5, 20],
     "learning_rate": Range(1e-3, 5e-2, log=True),
     "batch_size": [16, 32, 128],
+    "input_dropout": [0.0, 0.25, 0.5],
 }
 _GATED: Space = {**COMMON, "cell": ["lstm", "gru"]}
 _EARLY: Space = {**COMMON, "hidden_size": Range(4, 32, log=True)}  # their initial weights suit small networks only
@@ -55,6 +56,8 @@ AFFORDABLE_ELEMENTS = 1000
 # Of the default batch sizes, the two largest that give an epoch so many steps are searched, or else the smallest.
 LEAST_STEPS = 4
 OPENING_STEPS = 64
+# By default, input_dropout is searched only where a model would memorise: few examples, and many real columns.
+FEW_EXAMPLES, MANY_REALS = 1000, 16
 
 _USUAL: dict[str, Value] = {
     "hidden_size": 24,
@@ -62,6 +65,7 @@ _USUAL: dict[str, Value] = {
     "mc_samples": 5,
     "learning_rate": 0.015,
     "cell": "lstm",
+    "input_dropout": 0.5,
 }
 _SLOWER: dict[str, Value] = {**_USUAL, "hidden_size": 48, "learning_rate": 0.004}
 _OPENINGS: dict[str, list[dict[str, Value]]] = {

@@ -20,11 +20,12 @@ def make_console() -> Console:
 
 def show_plan(console: Console, plan: Plan) -> None:
     show_tasks(console, plan)
-    table = _table("task", "model", *COMMON, "others")
+    common = [key for key in COMMON if all(key in space for space in plan.spaces.values())]
+    table = _table("task", "model", *common, "others")
     for pair, space in plan.spaces.items():
         shown = {key: str(v) if isinstance(v, Range) else ", ".join(map(str, v)) for key, v in space.items()}
-        others = "; ".join(f"{key}: {values}" for key, values in shown.items() if key not in COMMON)
-        table.add_row(pair.task, pair.model, *(shown[key] for key in COMMON), others)
+        others = "; ".join(f"{key}: {values}" for key, values in shown.items() if key not in common)
+        table.add_row(pair.task, pair.model, *(shown[key] for key in common), others)
     budget, pairs = plan.spec.budget, len(plan.spaces)
     searches = sum(len(plan.datasets[pair.task].folds) or 1 for pair in plan.spaces)
     folds = f", as {searches} searches over their folds," if searches > pairs else ""

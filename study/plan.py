@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from search_spaces import AFFORDABLE_ELEMENTS, LEAST_STEPS, Range, Space
+from search_spaces import AFFORDABLE_ELEMENTS, FEW_EXAMPLES, LEAST_STEPS, MANY_REALS, Range, Space
 from study.spec import ModelSpec, Spec
 from trainables.data import Dataset, truncation
 from trainables.errors import InputError
@@ -87,18 +87,21 @@ def make(spec: Spec) -> Plan:
 def _space(model: ModelSpec, replacements: Space, data: Dataset) -> Space:
     """The model's space without the choices that cannot change a result on these sets."""
     space = {key: replacements.get(key, default) for key, default in model.default_space.items()} | model.own_space
-    sets, ks = data.sets, space["truncate_k"]
+    sets, ks, given = data.sets, space["truncate_k"], replacements | model.own_space
     if isinstance(ks, Range):
         least = int(ks.low)
         space["truncate_k"] = ["all"] if least >= sets.max_size else Range(least, min(ks.high, sets.max_size), ks.log)
     else:
         numbers = [min(truncation(k) or sets.max_size, sets.max_size) for k in ks]
         least = min(numbers)
-        if "truncate_k" not in replacements | model.own_space:
+        if "truncate_k" not in given:
             numbers = [k for k in numbers if k == least or sets.elements(k)[data.train].mean() <= AFFORDABLE_ELEMENTS]
         space["truncate_k"] = list(dict.fromkeys("all" if k == sets.max_size else k for k in numbers))
-    if "batch_size" not in replacements | model.own_space and isinstance(sizes := space["batch_size"], list):
+    if "batch_size" not in given and isinstance(sizes := space["batch_size"], list):
         space["batch_size"] = [size for size in sizes if int(size) * LEAST_STEPS <= len(data.train)][-2:] or sizes[:1]
+    wide = len(data.train) < FEW_EXAMPLES and sets.reals.shape[1] >= MANY_REALS
+    if not (wide or ("input_dropout" in given and sets.reals.shape[1])):
+        del space["input_dropout"]
     if not model.model.is_random(sets, {"truncate_k": least}):
         space["mc_samples"] = [1]
     return space

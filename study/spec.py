@@ -31,6 +31,7 @@ _DOMAINS: dict[str, TypeAdapter[Any]] = {
     "mc_samples": TypeAdapter(Annotated[int, Field(ge=1, le=1000, strict=True)]),
     "learning_rate": TypeAdapter(Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)]),
     "batch_size": TypeAdapter(Count),
+    "input_dropout": TypeAdapter(Annotated[float, Field(ge=0, lt=1, strict=True)]),
 }
 _BUILT_IN_DOMAINS: dict[str, TypeAdapter[Any]] = {
     "cell": TypeAdapter(Literal["lstm", "gru"]),

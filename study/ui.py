@@ -24,8 +24,9 @@ def main() -> int:
     except (OSError, OverflowError) as error:
         raise InputError(f"cannot listen on port {arguments.port}: {error}") from error
     relocate(arguments.folder)
-    print(f"In a few seconds, open {server.link(port)}\nCtrl-C stops the server.", flush=True)
-    server.become_server(arguments.folder, port)
+    with server.serving(arguments.folder, port) as process:
+        print(f"Open {server.link(port)}\nCtrl-C stops the server.", flush=True)
+        return process.wait()
 
 
 if __name__ == "__main__":

@@ -20,7 +20,8 @@ def truncation(choice: float | str) -> int | None:
 
 def own_params(params: Params) -> Params:
     """The hyperparameters that a model is built with; the others belong to training and inference."""
-    return {k: v for k, v in params.items() if k not in ("learning_rate", "batch_size", "truncate_k", "mc_samples")}
+    others = ("learning_rate", "batch_size", "truncate_k", "mc_samples", "input_dropout")
+    return {key: value for key, value in params.items() if key not in others}
 
 
 def offsets_of(sizes: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import torch
@@ -37,8 +38,9 @@ def _loss(data: Dataset, device: torch.device) -> Callable[..., Tensor]:
 class Step:
     """Reads nothing back from the device. The state of Adam is held here: torch.optim.Adam takes seconds to import."""
 
-    def __init__(self, model: nn.Module, sampler: Sampler, task: Prepared) -> None:
+    def __init__(self, model: nn.Module, sampler: Sampler, task: Prepared, input_dropout: float = 0) -> None:
         self.model, self.sampler, self.classify = model, sampler, task.data.kind == "classes"
+        self.input_dropout = input_dropout
         targets, scaling = torch.tensor(task.data.targets), task.preprocessing
         scaled = ((targets - scaling.target_mean) / scaling.target_scale).float()
         self.targets = (targets.long() if self.classify else scaled[:, None]).to(sampler.device)
@@ -62,7 +64,10 @@ class Step:
         cuts = [] if self.sampler.static else self.sampler.chunks(requests[0].numpy(), CHUNK_ELEMENTS)
         losses: list[Tensor] = []
         for part in requests.tensor_split(cuts, dim=1) if cuts else [requests]:
-            outputs, targets = self.model(self.sampler.draw(part)), self.targets.index_select(0, part[0])
+            batch = self.sampler.draw(part)
+            if self.input_dropout:
+                batch = replace(batch, reals=nn.functional.dropout(batch.reals, self.input_dropout))
+            outputs, targets = self.model(batch), self.targets.index_select(0, part[0])
             loss = self._loss(outputs, targets, reduction="sum") / requests.shape[1]
             gradients = list(torch.autograd.grad(loss, self.parameters, materialize_grads=True))
             (torch._foreach_add_ if losses else torch._foreach_copy_)(self._gradients, gradients)

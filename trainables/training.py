@@ -65,7 +65,7 @@ class Training:
             self.model = recipe.model.build(shape, **own_params(params))
         cost = self.mc_samples * cost_per_pass(self.model, shape, fused=device.type == "cpu")
         weights = sum(parameter.numel() for parameter in self.model.parameters())
-        step = Step(self.model.to(device), sampler, task)
+        step = Step(self.model.to(device), sampler, task, params.get("input_dropout", 0))
         self._optimiser = step.state
         self.step = GraphedStep(step) if cuda_graph and device.type == "cuda" else step
         self.evaluator = Evaluator(self.model, sampler, task)

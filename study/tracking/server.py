@@ -1,27 +1,63 @@
 """A light MLflow server on loopback."""
 
 import os
+import subprocess
 import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from http.client import HTTPConnection
 from pathlib import Path
-from typing import NoReturn
+from urllib.parse import quote, urlencode
 
 from study import folder
 from study.tracking import ARTIFACTS, DATABASE, EXPERIMENT_ID, OFFLINE
+from trainables.errors import InputError
 
 HOST = "127.0.0.1"
+COLUMNS = {
+    "tags": ("verdict", "metric"),
+    "metrics": ("val_score", "test_mean", "size_baseline", "accuracy", "correlation", "permutation_variance", "cost"),
+}
 
 
 def link(port: int) -> str:
-    """The study's runs; MLflow's front page is about something else."""
-    return f"http://{HOST}:{port}/#/experiments/{EXPERIMENT_ID}/runs?workflowType=machine_learning"
+    """A row per pair, with its results as columns; MLflow's front page is about something else."""
+    view = {
+        "workflowType": "machine_learning",
+        "searchFilter": "tags.kind != 'trial' and tags.kind != 'final'",
+        "selectedColumns": ",".join(f"{kind}.`{name}`" for kind, names in COLUMNS.items() for name in names),
+        "orderByKey": "tags.`mlflow.runName`",
+        "orderByAsc": "true",
+    }
+    return f"http://{HOST}:{port}/#/experiments/{EXPERIMENT_ID}/runs?{urlencode(view, quote_via=quote)}"
 
 
-def become_server(root: Path, port: int) -> NoReturn:
-    """Replace this process with the server."""
+@contextmanager
+def serving(root: Path, port: int) -> Iterator["subprocess.Popen[bytes]"]:
+    """Gives the server's process once it answers."""
     arguments = [
         *("--backend-store-uri", folder.sqlite_url(root / DATABASE)),
         *("--default-artifact-root", (root / ARTIFACTS).resolve().as_uri(), "--no-serve-artifacts"),
         *("--host", HOST, "--port", str(port), "--workers", "1", "--uvicorn-opts", "--log-level warning"),
     ]
     quiet = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_LOGGING_LEVEL": "ERROR"}
-    os.execve(sys.executable, [sys.executable, "-m", "mlflow", "server", *arguments], os.environ | OFFLINE | quiet)
+    with subprocess.Popen(
+        [sys.executable, "-m", "mlflow", "server", *arguments], env=os.environ | OFFLINE | quiet
+    ) as server:
+        try:
+            while not _answers(port):
+                if server.poll() is not None:
+                    raise InputError("the MLflow server did not start; its own message is above")
+                time.sleep(0.2)
+            yield server
+        finally:
+            server.terminate()
+
+
+def _answers(port: int) -> bool:
+    with suppress(OSError):
+        connection = HTTPConnection(HOST, port)
+        connection.request("GET", "/health")
+        return connection.getresponse().status == 200
+    return False

@@ -44,7 +44,8 @@ class Network:
             shell(f"""
                 ip netns add {name}; ip link add to-{name} type veth peer name eth0 netns {name}
                 ip link set to-{name} master bridge0 up
-                ip -n {name} address add {address}/24 dev eth0; ip -n {name} link set eth0 up; ip -n {name} link set lo up
+                ip -n {name} address add {address}/24 dev eth0
+                ip -n {name} link set eth0 up; ip -n {name} link set lo up
             """)
 
     def home(self, name):

@@ -47,7 +47,8 @@ def test_the_aws_file_creates_a_cpu_head_and_spot_gpu_workers_behind_ssh_alone(e
     config = commands._bootstrap_config(yaml.safe_load((ROOT / "cluster.yaml").read_text()), no_config_cache=True)
     provider, types = _get_node_provider(config["provider"], config["cluster_name"]), config["available_node_types"]
     for name, count in {"head": 1, "gpu": 2}.items():
-        provider.create_node(types[name]["node_config"], {"ray-user-node-type": name, "ray-node-name": name}, count)
+        tags = {"ray-node-type": name, "ray-user-node-type": name, "ray-launch-config": name}
+        provider.create_node(types[name]["node_config"], tags, count)
 
     made = [node for reservation in ec2.describe_instances()["Reservations"] for node in reservation["Instances"]]
     found = sorted((node["InstanceType"], node.get("InstanceLifecycle")) for node in made)

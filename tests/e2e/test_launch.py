@@ -13,10 +13,12 @@ import pandas as pd
 import pytest
 
 from tests.e2e.commands import (
+    assert_all_end,
     assert_each_trial_once,
     assert_on_loopback,
     client_of,
     eventually,
+    family,
     free_port,
     launch,
     mlflow_runs,
@@ -136,7 +138,7 @@ def test_the_report_opens_offline_and_draws_every_chart(finished, page):
 
 def test_the_printed_link_shows_the_pairs_and_their_metrics(finished, page):
     with started(finished[0], "study.ui", "out") as server:
-        link = re.search(r"http://\S+", server.stdout.readline())[0]
+        link = next(line.split()[1] for line in server.stdout if line.startswith("Open "))
         page.goto(link)
         for name in ("accuracy", "correlation", "permutation_variance"):
             page.locator(f".ag-header-cell[col-id$='-{name}']").wait_for()
@@ -144,6 +146,9 @@ def test_the_printed_link_shows_the_pairs_and_their_metrics(finished, page):
         shown = [float(cell.inner_text()) for cell in page.locator(".ag-cell[col-id$='-accuracy']").all()]
         assert sorted(shown) == pytest.approx(sorted(pd.read_csv(finished[0] / "out/summary.csv").accuracy), abs=1e-3)
         assert_on_loopback(server)
+        children = family(server)
+        server.terminate()
+        assert_all_end(children)
 
 
 def test_optuna_dashboard_opens_the_record(finished):
@@ -188,7 +193,7 @@ def test_a_users_own_model_and_task_run_from_another_folder(home):
 
 
 def test_winners_on_real_data_beat_the_constant(home, study_data):
-    musk = f"{{task: table, path: {study_data}/musk/clean1.data, header: false, example: 1, ignore: [2], target: 169, folds: 3}}"
+    musk = f"{{task: table, path: {study_data}/musk/clean1.data, header: false, example: 1, target: 169, folds: 3}}"
     (home / "s.yaml").write_text(f"models: [hats]\ntasks: [adamic_adar, {musk}]\ntrials: 1\nepochs: 12\nseeds: 1")
     assert launch(home).returncode == 0
     cora, musk = pd.read_csv(home / "out/summary.csv").itertuples()

@@ -36,7 +36,7 @@ def test_test_data_cannot_steer_a_trial():
 
 @pytest.mark.parametrize("name", ["hats", "symmetric", "lstm97"])
 def test_a_training_resumed_after_every_epoch_ends_with_the_same_weights(name, tmp_path):
-    task, wanted = prepare(noise()), recipe(name, epochs=12, patience=3, truncate_k=2)
+    task, wanted = prepare(noise()), recipe(name, epochs=12, patience=3, truncate_k=2, input_dropout=0.25)
     whole, resumed = trained(noise(), wanted, test=True), Training(task, wanted)
     while resumed.outcome.state == "running":
         save_arrays(tmp_path / "checkpoint.npz", resumed.checkpoint())
@@ -45,6 +45,15 @@ def test_a_training_resumed_after_every_epoch_ends_with_the_same_weights(name, t
         resumed.advance(test=True)
     assert (resumed.outcome.curve, resumed.outcome.metrics) == (whole.outcome.curve, whole.outcome.metrics)
     torch.testing.assert_close(resumed.model.state_dict(), whole.model.state_dict(), rtol=0, atol=0)
+
+
+def test_input_dropout_hides_reals_in_training_alone():
+    training, hidden = Training(prepare(dataset(examples=900)), recipe(input_dropout=0.25)), {True: [], False: []}
+    training.model.register_forward_pre_hook(lambda model, given: hidden[model.training].append(given[0].reals == 0))
+    training.advance()
+    assert (
+        torch.cat(hidden[True]).float().mean() == pytest.approx(0.25, abs=0.03) and not torch.cat(hidden[False]).any()
+    )
 
 
 def noise():

@@ -72,7 +72,8 @@ def read_workbook(path: Path, layout: Layout, dialect: Dialect) -> Cells:
         names = book.sheet_names
         if dialect.sheet is not None and not (names := [name for name in names if key(name) == key(dialect.sheet)]):
             raise InputError(f"{path}: {unknown('sheet', dialect.sheet, book.sheet_names)}")
-        sheets = {name: book.get_sheet_by_name(name) for name in names}
+        merges = path.suffix.lower() != ".ods"  # calamine cannot tell them there
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=merges) for name in names}
     except CalamineError as error:
         raise InputError(f"{path}: not a workbook: {error}") from error
     heads = {name: _texts(sheet.to_python(skip_empty_area=False, nrows=HEAD)) for name, sheet in sheets.items()}
@@ -85,6 +86,9 @@ def read_workbook(path: Path, layout: Layout, dialect: Dialect) -> Cells:
     require_size(path, sheets[best].height, sheets[best].width)
     rows, top = _texts(sheets[best].to_python(skip_empty_area=False)), fits[best][1]
     start = top + layout.header
+    for (first, column), (last, _) in sheets[best].merged_cell_ranges if merges else ():
+        for row in rows[first + 1 : last + 1] if first >= start and column < len(rows[top]) else ():
+            row[column] = rows[first][column]  # a cell that is merged downwards holds for all its rows
     columns = [pa.array([row[i] for row in rows[start:]], pa.string()) for i in range(len(rows[top]))]
     table = pa.table(columns, names=_names(rows[top], layout))
     cells = _tidied(Cells.of(path, table, np.arange(start, len(rows)) + 1, dialect))

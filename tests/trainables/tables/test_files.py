@@ -67,10 +67,11 @@ def test_every_format_gives_the_same_data(tmp_path, clean):
     with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
         pd.DataFrame({"notes": ["none"]}).to_excel(book, sheet_name="Notes")
         FRAME.to_excel(book, sheet_name="Orders", startrow=2, startcol=1, index=False)
+    FRAME.set_index(["customer", "invoice"]).sort_index().to_excel(tmp_path / "merged.xlsx", merge_cells=True)
     FRAME.to_json(tmp_path / "a.jsonl", orient="records", lines=True, date_format="iso")
     (tmp_path / "a.tsv.gz").write_bytes(gzip.compress(saved(sep="\t").encode()))
     assert {path.name: load(path).fingerprint() for path in tmp_path.iterdir()} == dict.fromkeys(
-        ["a.parquet", "a.xlsx", "a.jsonl", "a.tsv.gz"], clean
+        ["a.parquet", "a.xlsx", "merged.xlsx", "a.jsonl", "a.tsv.gz"], clean
     )
     assert load(tmp_path / "b.csv", CLEAN.encode("cp1252"), encoding="cp1252").fingerprint() == clean
 
