@@ -5,7 +5,7 @@ import socket
 from pathlib import Path
 
 from study import command, folder
-from study.tracking import DATABASE, server
+from study.tracking import DATABASE, server, views
 from study.tracking.relocation import relocate
 from trainables.errors import InputError
 
@@ -25,7 +25,8 @@ def main() -> int:
         raise InputError(f"cannot listen on port {arguments.port}: {error}") from error
     relocate(arguments.folder)
     with server.serving(arguments.folder, port) as process:
-        print(f"Open {server.link(port)}\nCtrl-C stops the server.", flush=True)
+        results, trials = (views.link(f"{server.HOST}:{port}", view) for view in ("results", "trials"))
+        print(f"Open {results}\nTrials in parallel coordinates: {trials}\nCtrl-C stops the server.", flush=True)
         return process.wait()
 
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import torch
 
+from trainables.batch import Batch
 from trainables.evaluation import Evaluator
 from trainables.files import Arrays, as_array
 from trainables.kernels.plain import attention_scores
 from trainables.models.layers import AttentionPool
 from trainables.permutation import fresh_keys
-from trainables.preprocessing import UNSEEN
 
 PASSES, EXAMPLES, ELEMENTS = 32, 500, 200_000  # passes over at most so many examples, with about so many elements
 SHOWN_EXAMPLES, SHOWN_MEMBERS, SHOWN_ELEMENTS = 3, 8, 20
@@ -47,14 +47,14 @@ def _attention(evaluator: Evaluator, example: int, rng: np.random.Generator) -> 
         prediction = evaluator.passes(np.array([example]), keys)[0, 0]
     batch = evaluator.sampler.draw(torch.tensor([example, *keys.ravel()], device=evaluator.sampler.device)[:, None])
     spans = list(pairwise(batch.members.offsets.tolist()))[: int(batch.examples.offsets[-1])]
-    members = []
+    members, (name, labels) = [], _labels(evaluator, batch, spans[-1][1] if spans else 0)
     for member, weight in _weightiest(scores[1][: len(spans)], SHOWN_MEMBERS):
         start, end = spans[member]
         shown = _weightiest(scores[0][start:end], SHOWN_ELEMENTS)
-        elements = [(_label(evaluator, batch.tokens[start + i], batch.reals[start + i]), w) for i, w in shown]
+        elements = [(labels[start + i], share) for i, share in shown]
         members.append({"weight": weight, "size": end - start, "elements": elements})
     target = float(evaluator.data.targets[example])
-    return {"target": target, "prediction": prediction.tolist(), "size": len(spans), "members": members}
+    return {"target": target, "prediction": prediction.tolist(), "column": name, "members": members}
 
 
 def _weightiest(scores: torch.Tensor, count: int) -> list[tuple[int, float]]:
@@ -62,14 +62,17 @@ def _weightiest(scores: torch.Tensor, count: int) -> list[tuple[int, float]]:
     return [(place, float(weights[place])) for place in sorted(weights.topk(min(count, len(weights)))[1].tolist())]
 
 
-def _label(evaluator: Evaluator, tokens: torch.Tensor, reals: torch.Tensor) -> str:
-    """An element's token in the column that has the most, or else its first real."""
+def _labels(evaluator: Evaluator, batch: Batch, rows: int) -> tuple[str, list[str]]:
+    """The name and values of the column that tells the first `rows` elements apart best, a category if any does."""
     scaling, schema = evaluator.scaling, evaluator.data.schema
-    if not len(tokens):
-        mean, gain = scaling.scaling[:, 0]
-        return f"{mean + (float(reals[0]) / gain if gain else 0):.3g}"
-    column = int(np.argmax(list(map(len, scaling.vocabularies))))
-    if tokens[column] == UNSEEN:
-        return "(rare)"
-    token = scaling.vocabularies[column][int(tokens[column]) - 1]
-    return [field for field in schema.fields if field.categories][column].categories[token] if schema else str(token)
+    tokens, reals = batch.tokens[:rows].cpu().numpy(), batch.reals[:rows].cpu().numpy()
+    columns: list[tuple[str, list[str]]] = []
+    categories = [field for field in schema.fields if field.categories] if schema else []
+    for i, vocabulary in enumerate(scaling.vocabularies):
+        names = ["(rare)", *(categories[i].categories[token] if schema else str(token) for token in vocabulary)]
+        columns.append((categories[i].name if schema else "token", [names[code] for code in tokens[:, i]]))
+    if all(len(set(values)) < 2 for _, values in columns):
+        for name, i in (schema.real_columns() if schema else {"first real": 0} if reals.shape[1] else {}).items():
+            mean, gain = scaling.scaling[:, i]
+            columns.append((name, [f"{mean + (value / gain if gain else 0):.3g}" for value in reals[:, i]]))
+    return max(columns, key=lambda column: len(set(column[1])))

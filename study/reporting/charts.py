@@ -17,9 +17,10 @@ from trainables import metrics
 Trace = dict[str, Any]
 COLOURS = [*qualitative.D3[:7], "#d4a800", qualitative.D3[9], "#393b79", "#8fbc5a", *qualitative.Dark24]
 GREY = {"color": "#555", "dash": "dot", "width": 1.5}
-SIZE_BINS, LEAST_IN_BIN = 16, 15
+SIZE_BINS, LEAST_IN_BIN = 16, 80
 LEAST_FOR_IMPORTANCE = 8  # trials
 MOST_EPOCHS = 200  # points of a curve
+NO_PLAIN_MEANS = ("correlation", "auroc", "balanced_accuracy")  # these are scored anew in each bin of sizes
 SAMPLES = (1, 2, 4, 8, 16)
 
 
@@ -71,7 +72,7 @@ def _cost(evidence: Evidence) -> Chart:
 def _samples(evidence: Evidence) -> list[Chart]:
     scores, variances = [], []
     for model, tested in evidence.tested.items():
-        if tested.passes is not None:
+        if tested.passes is not None and tested.summary.numbers.get("permutation_variance", 0) > NEGLIGIBLE:
             means = {n: tested.passes.reshape(-1, n, *tested.passes.shape[1:]).mean(1) for n in SAMPLES}
             found = [(n, np.mean([evidence.each(rows, tested.probed) for rows in means[n]])) for n in SAMPLES]
             scores += _series(evidence, model, found)
@@ -103,9 +104,7 @@ def _order(evidence: Evidence) -> Chart:
         bars = {"type": "bar", "marker": {"color": shade}, "showlegend": True}
         traces += [_line(name, [(_text(m), value) for m, value in found.items()]) | bars] * bool(found)
     caption = "The variance of one pass when only that level is permuted. A missing bar is zero."
-    return Chart(
-        "Order sensitivity by level", caption, traces, _axes("", "share of target variance", "category", "log")
-    )
+    return Chart("Order sensitivity by level", caption, traces, _axes("", "share of target variance", "category"))
 
 
 def _truncation(evidence: Evidence) -> Chart:
@@ -130,8 +129,8 @@ def _sizes(evidence: Evidence) -> list[Chart]:
     if not evidence.tested:
         return []
     sizes, classes = evidence.sizes, evidence.outline.target.classes
-    count = min(SIZE_BINS, len(sizes) // LEAST_IN_BIN)
-    edges = np.unique(sizes if len(np.unique(sizes)) <= count else np.quantile(sizes, np.arange(count) / max(count, 1)))
+    count = min(SIZE_BINS, max(3, len(sizes) // LEAST_IN_BIN))
+    edges = np.unique(sizes if len(np.unique(sizes)) <= count else np.quantile(sizes, np.arange(count) / count))
     bins = [inside for i in range(len(edges)) if (inside := np.digitize(sizes, edges) == i + 1).any()]
     if len(bins) < 2:
         return []
@@ -142,11 +141,7 @@ def _sizes(evidence: Evidence) -> list[Chart]:
     scores, outputs = [], []
     for model, tested in evidence.tested.items():
         points = binned(tested.values.mean(0))
-        if evidence.metric in (
-            "correlation",
-            "auroc",
-            "balanced_accuracy",
-        ):  # no plain means, so scored anew in each bin
+        if evidence.metric in NO_PLAIN_MEANS:
             points = [
                 (x, evidence.each(tested.predictions[b], b).mean()) for (x, _), b in zip(points, bins, strict=True)
             ]

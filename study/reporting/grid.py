@@ -80,5 +80,6 @@ def _cell(task: Evidence, model: str) -> Cell:
     paper = "" if figure is None else f"{figure:.3f}"
     if not (row and row.seeds):
         return Cell("failed" if row else "running" if model in task.trials else "skipped", paper=paper)
-    spread = f"± {number(row.numbers['test_std'])}" if "test_std" in row.numbers else ""
-    return Cell(number(row.numbers["test_mean"]), spread, paper, model == next(iter(task.tested)), row.verdict)
+    score = row.numbers["test_mean"]
+    spread = f"± {number(row.numbers['test_std'], like=score)}" if "test_std" in row.numbers else ""
+    return Cell(number(score), spread, paper, model == next(iter(task.tested)), row.verdict)

@@ -19,10 +19,10 @@ class Verdict:
     tied: list[str]  # the models that cannot be told apart from the first
 
 
-def number(value: float) -> str:
-    return (
-        f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4f}" if abs(value) >= 0.01 or not value else f"{value:.2e}"
-    )
+def number(value: float, like: float | None = None) -> str:
+    """With as many decimals as `like` would get, so that a spread lines up with its score."""
+    size = abs(value if like is None else like)
+    return format(value, ",.0f" if size >= 1000 else ".4f" if size >= 0.01 or not size else ".2e")
 
 
 def count(value: float) -> str:

@@ -8,29 +8,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from http.client import HTTPConnection
 from pathlib import Path
-from urllib.parse import quote, urlencode
 
 from study import folder
-from study.tracking import ARTIFACTS, DATABASE, EXPERIMENT_ID, OFFLINE
+from study.tracking import ARTIFACTS, DATABASE, OFFLINE
 from trainables.errors import InputError
 
 HOST = "127.0.0.1"
-COLUMNS = {
-    "tags": ("verdict", "metric"),
-    "metrics": ("val_score", "test_mean", "size_baseline", "accuracy", "correlation", "permutation_variance", "cost"),
-}
-
-
-def link(port: int) -> str:
-    """A row per pair, with its results as columns; MLflow's front page is about something else."""
-    view = {
-        "workflowType": "machine_learning",
-        "searchFilter": "tags.kind != 'trial' and tags.kind != 'final'",
-        "selectedColumns": ",".join(f"{kind}.`{name}`" for kind, names in COLUMNS.items() for name in names),
-        "orderByKey": "tags.`mlflow.runName`",
-        "orderByAsc": "true",
-    }
-    return f"http://{HOST}:{port}/#/experiments/{EXPERIMENT_ID}/runs?{urlencode(view, quote_via=quote)}"
 
 
 @contextmanager
@@ -41,7 +24,7 @@ def serving(root: Path, port: int) -> Iterator["subprocess.Popen[bytes]"]:
         *("--default-artifact-root", (root / ARTIFACTS).resolve().as_uri(), "--no-serve-artifacts"),
         *("--host", HOST, "--port", str(port), "--workers", "1", "--uvicorn-opts", "--log-level warning"),
     ]
-    quiet = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_LOGGING_LEVEL": "ERROR"}
+    quiet = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_LOGGING_LEVEL": "ERROR", "PYTHONWARNINGS": "ignore"}
     with subprocess.Popen(
         [sys.executable, "-m", "mlflow", "server", *arguments], env=os.environ | OFFLINE | quiet
     ) as server:

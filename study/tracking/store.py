@@ -16,7 +16,7 @@ from study import export, folder
 from study.plan import Pair
 from study.runs import Run
 from study.summary import Summary
-from study.tracking import ARTIFACTS, DATABASE, EXPERIMENT_ID
+from study.tracking import ARTIFACTS, DATABASE, EXPERIMENT_ID, views
 from study.tracking.relocation import relocate
 from trainables.files import building
 
@@ -41,7 +41,7 @@ class Store:
     def __init__(self, root: Path, server: str = "") -> None:
         """In the folder's own database, unless a server is given."""
         self.root, self.outline = root, folder.outline(root)
-        name, tags = f"Study {self.outline.name}", {"mlflow.experimentKind": "custom_model_development"}
+        name, tags = f"Study {self.outline.name}", dict(views.TAGS)
         if server:
             self.client, name = MlflowClient(server), f"{name} ({self.outline.id})"
             found = self.client.get_experiment_by_name(name)

@@ -9,10 +9,8 @@ from trainables.canonical import canonical
 from trainables.data import Sets
 from trainables.tables import fields
 from trainables.tables.cells import Cells, Column
-from trainables.tables.schema import Layout, Schema
+from trainables.tables.schema import PERIODS, Layout, Schema
 from trainables.tables.sources import example_name, member_name
-
-PERIODS = (1, 7, 365.25)  # days; a date is also its place within each
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 FieldType = Literal["number", "boolean", "date", "category"]
+PERIODS = (1, 7, 365.25)  # days; a date is also the sine and cosine of its place within each
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +38,15 @@ class Schema:
 
     layout: Layout
     fields: tuple[Field, ...]
+
+    def real_columns(self) -> dict[str, int]:
+        """The first real column of each field that has any."""
+        found, column = {}, 0
+        for field in self.fields:
+            if field.type not in ("category", "token"):
+                found[field.name] = column
+                column += 1 + 2 * len(PERIODS) * (field.type == "date")
+        return found
 
     @classmethod
     def generic(cls, tokens: int, reals: int, nested: bool) -> "Schema":
