@@ -67,7 +67,7 @@ def show_leaderboard(console: Console, summaries: list[Summary]) -> None:
                 _number(row, "constant_baseline", "#.4g"),
                 _number(row, "size_baseline", "#.4g"),
                 row.verdict,
-                _number(row, "permutation_variance", ".1e"),
+                _number(row, "permutation_variance", ".2g"),
                 _number(row, "cost", ".1e"),
                 "/".join(str(settings[key]) for key in ("hidden_size", "truncate_k", "mc_samples") if key in settings),
             )

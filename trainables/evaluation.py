@@ -13,6 +13,7 @@ CHUNK_ELEMENTS = {"cpu": 2**14, "cuda": 2**19}  # per forward pass: enough to hi
 PROBED_EXAMPLES = 256  # order sensitivity is measured on at most so many examples,
 PERMUTATIONS = 16  # with so many single passes,
 AVERAGES = 4  # and so many averages of mc_samples passes
+DECIMALS = 9  # of a variance; below them is the rounding of float32 sums, which order moves too
 
 
 class Evaluator:
@@ -52,7 +53,11 @@ class Evaluator:
                 one_level = keys.copy()
                 one_level[held] = keys[held, 0]
                 varied[f"permutation_variance_{level}"] = self.passes(examples, one_level)
-        result = {name: metrics.variance_over_passes(passes) / spread for name, passes in varied.items() if spread}
+        result = {
+            name: round(metrics.variance_over_passes(passes) / spread, DECIMALS)
+            for name, passes in varied.items()
+            if spread
+        }
         if kind != "real":
             result["flip_share"] = metrics.flip_share(kind, single)
         return result

@@ -10,7 +10,7 @@ from plotly.colors import qualitative
 
 from study import sampling
 from study.reporting.evidence import Evidence
-from study.reporting.verdict import NEGLIGIBLE, settings
+from study.reporting.verdict import settings
 from study.runs import Run
 from trainables import metrics
 
@@ -72,7 +72,7 @@ def _cost(evidence: Evidence) -> Chart:
 def _samples(evidence: Evidence) -> list[Chart]:
     scores, variances = [], []
     for model, tested in evidence.tested.items():
-        if tested.passes is not None and tested.summary.numbers.get("permutation_variance", 0) > NEGLIGIBLE:
+        if tested.passes is not None and tested.summary.numbers.get("permutation_variance"):
             means = {n: tested.passes.reshape(-1, n, *tested.passes.shape[1:]).mean(1) for n in SAMPLES}
             found = [(n, np.mean([evidence.each(rows, tested.probed) for rows in means[n]])) for n in SAMPLES]
             scores += _series(evidence, model, found)
@@ -94,13 +94,12 @@ def _samples(evidence: Evidence) -> list[Chart]:
 
 def _order(evidence: Evidence) -> Chart:
     moved = {m: t.summary.numbers for m, t in evidence.tested.items()}
-    moved = {m: numbers for m, numbers in moved.items() if numbers.get("permutation_variance", 0) > NEGLIGIBLE}
     traces = []
     for level, name, shade in (
         ("elements", "order of elements", "#34495e"),
         ("members", "order of member sets", "#a9b7c6"),
     ):
-        found = {m: n[key] for m, n in moved.items() if n.get(key := f"permutation_variance_{level}", 0) > NEGLIGIBLE}
+        found = {m: n[key] for m, n in moved.items() if n.get(key := f"permutation_variance_{level}")}
         bars = {"type": "bar", "marker": {"color": shade}, "showlegend": True}
         traces += [_line(name, [(_text(m), value) for m, value in found.items()]) | bars] * bool(found)
     caption = "The variance of one pass when only that level is permuted. A missing bar is zero."

@@ -8,8 +8,6 @@ from study.reporting.evidence import Evidence, Tested
 from study.runs import Run
 from study.summary import BASELINES, Summary
 
-NEGLIGIBLE = 1e-9  # a permutation variance that is float32's own
-
 
 @dataclass(frozen=True)
 class Verdict:
@@ -66,12 +64,13 @@ def verdict(evidence: Evidence) -> Verdict:
         cheapest = min(tied, key=lambda model: evidence.summaries[model].numbers["cost"])
         ratio = numbers["cost"] / max(evidence.summaries[cheapest].numbers["cost"], 1)
         saving = f" It costs {ratio:.3g} times as much as {cheapest}." * (ratio >= 1.5)
-        sentences.append(f"It cannot be told apart from {_listed(tied)}.{saving}")
+        rivals = "any other model" if len(tied) == len(others) > 2 else _listed(tied)
+        sentences.append(f"It cannot be told apart from {rivals}.{saving}")
     elif others and not ahead:
         sentences.append("It is clearly better than every other model.")
     if ahead:
         sentences.append(f"On the test data {_listed(ahead)} did clearly better, so validation is a weak guide here.")
-    for kind, words in (("only set size", "learned only set size"), ("learned nothing", "learned nothing")):
+    for kind, words in (("only set size", "learned nothing beyond set size"), ("learned nothing", "learned nothing")):
         if models := [model for model, other in others if other.summary.verdict == kind]:
             sentences.append(f"{_listed(models)} {words}.")
     headline = {
@@ -88,7 +87,7 @@ def _order(row: Summary) -> str:
     numbers, samples = row.numbers, row.winner.settings["mc_samples"] if row.winner else 1
     if "permutation_variance" not in numbers:
         return ""
-    if numbers["permutation_variance"] < NEGLIGIBLE:
+    if not numbers["permutation_variance"]:
         return "Its answer does not depend on order."
     text = (
         f"Order moves one pass by {_share(numbers['permutation_variance'] ** 0.5)} of the target's standard deviation"

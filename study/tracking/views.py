@@ -24,6 +24,7 @@ _VIEWS: dict[str, dict[str, Any]] = {
         "compareRunCharts": [_PARALLEL],
         "compareRunSections": [{"uuid": "search", "name": "Search", "display": True, "columns": 1, "cardHeight": 480}],
         "runsHiddenMode": "SHOW_ALL",
+        "orderByKey": "metrics.`val_score`",  # in any order but that of time, trials are not folded under their pairs
     },
 }
 TAGS = {

@@ -141,10 +141,15 @@ def test_the_printed_link_shows_the_pairs_and_their_metrics(finished, page):
         link = next(line.split()[1] for line in server.stdout if line.startswith("Open "))
         page.goto(link)
         for name in ("accuracy", "correlation", "permutation_variance"):
-            page.locator(f".ag-header-cell[col-id$='-{name}']").wait_for()
+            page.locator(f".ag-header-cell[col-id='metrics.`{name}`']").wait_for()
         page.get_by_text(f"{NAME}/hats", exact=True).wait_for()
-        shown = [float(cell.inner_text()) for cell in page.locator(".ag-cell[col-id$='-accuracy']").all()]
-        assert sorted(shown) == pytest.approx(sorted(pd.read_csv(finished[0] / "out/summary.csv").accuracy), abs=1e-3)
+        shown = [cell.inner_text() for cell in page.locator(".ag-cell[col-id='metrics.`accuracy`']").all()]
+        assert sorted(float(text) for text in shown if text != "-") == pytest.approx(
+            sorted(pd.read_csv(finished[0] / "out/summary.csv").accuracy), abs=1e-3
+        )
+        page.goto("about:blank")
+        page.goto(server.stdout.readline().split()[-1])
+        page.locator(".parcoords .dimension", has_text="hidden_size").wait_for()
         assert_on_loopback(server)
         children = family(server)
         server.terminate()
