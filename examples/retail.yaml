@@ -10,7 +10,7 @@ tasks:
     target: returned
     split: split
     metric: auroc
-    ignore: [StockCode]  # with 3,500 products and 2,000 customers to learn from, a model would memorise baskets
+    ignore: [StockCode]  # there are more products than customers to learn from
 trials: 6
 epochs: 18
 space:
