@@ -3,5 +3,5 @@
 import subprocess
 import sys
 
-for part in (["steps", "--sweep"], ["models"], ["studies"], ["gpu"]):
+for part in (["steps", "--sweep"], ["models"], ["studies"], ["tables"], ["search"], ["gpu"]):
     subprocess.run([sys.executable, "-m", f"benchmarks.{part[0]}", *part[1:]], check=True)

@@ -63,6 +63,8 @@ def overhead(scratch):
         training = busy[first:][:199].mean()
         print(f"trials {first} to {first + 199}: {each * 1e3:.0f} ms a trial, in which one trains {training * 1e3:.0f}")
     print(f"all {len(starts):,}, from the command to its end: {seconds / len(starts) * 1e3:.0f} ms a trial", flush=True)
+    seconds = timed("study.report", scratch / "out")[1]
+    print(f"their report: {seconds:.1f} s, {(scratch / 'out/report.html').stat().st_size / 1e6:.1f} MB", flush=True)
 
 
 def main(names):

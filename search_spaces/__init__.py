@@ -59,6 +59,9 @@ OPENING_STEPS = 64
 # By default, input_dropout is searched only where a model would memorise: few examples, and many real columns.
 FEW_EXAMPLES, MANY_REALS = 1000, 16
 
+REDUCTION = 3  # one trial in so many goes on from each rung
+FIRST_RUNG = 3  # no trial is judged on fewer epochs
+
 _USUAL: dict[str, Value] = {
     "hidden_size": 24,
     "truncate_k": "all",
@@ -76,6 +79,12 @@ _OPENINGS: dict[str, list[dict[str, Value]]] = {
         {**_SLOWER, "pooling": "all", "deviation": "none", "pairs": True},
     ],
 }
+
+
+def rungs(epochs: int) -> list[int]:
+    """The epochs after which a trial is judged: a third of all, a ninth, and so on."""
+    rung = epochs // REDUCTION
+    return [*rungs(rung), rung] if rung >= FIRST_RUNG else []
 
 
 def openings(model: str, examples: int) -> list[dict[str, Value]]:

@@ -5,7 +5,6 @@ from rich.table import Table
 
 from search_spaces import COMMON, Range
 from study.plan import Plan
-from study.pruning import rungs
 from study.summary import Summary, ranked
 from trainables.metrics import METRICS
 
@@ -29,7 +28,7 @@ def show_plan(console: Console, plan: Plan) -> None:
     budget, pairs = plan.spec.budget, len(plan.spaces)
     searches = sum(len(plan.datasets[pair.task].folds) or 1 for pair in plan.spaces)
     folds = f", as {searches} searches over their folds," if searches > pairs else ""
-    judged = ", ".join(map(str, rungs(budget.epochs)))
+    judged = ", ".join(map(str, budget.rungs))
     console.print("", table, "")
     show_skipped(console, plan)
     console.print(

@@ -2,23 +2,15 @@
 
 import math
 
+from search_spaces import REDUCTION
 from study.runs import Run
-
-REDUCTION = 3  # one trial in so many goes on from each rung
-FIRST_RUNG = 3  # no trial is judged on fewer epochs
-
-
-def rungs(epochs: int) -> list[int]:
-    """The epochs after which a trial is judged: a third of all, a ninth, and so on."""
-    rung = epochs // REDUCTION
-    return [*rungs(rung), rung] if rung >= FIRST_RUNG else []
 
 
 class Ladder:
     """Trials are ranked by their least validation loss so far: it falls long before a rounded answer comes right."""
 
-    def __init__(self, epochs: int, finished: list[Run]) -> None:
-        self.losses: dict[int, dict[int, float]] = {rung: {} for rung in rungs(epochs)}  # by rung and trial
+    def __init__(self, rungs: list[int], finished: list[Run]) -> None:
+        self.losses: dict[int, dict[int, float]] = {rung: {} for rung in rungs}  # by rung and trial
         for run in finished:
             for rung in self.losses:
                 if rung <= len(run.outcome.curve):

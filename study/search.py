@@ -52,7 +52,7 @@ class Search:
         self.deadline = time.monotonic() + 60 * (self.minutes or math.inf) - _seconds_spent(record.runs())
         self.open = dict.fromkeys(filter(self._is_open, record.trials))  # the searches that have no winner yet
         self._ladders = {
-            pair: Ladder(self.budget.epochs, [run for run in record.trials[pair] if run.finished]) for pair in self.open
+            pair: Ladder(self.budget.rungs, [run for run in record.trials[pair] if run.finished]) for pair in self.open
         }
         self._interrupted = deque(run for run in record.runs() if not run.finished)
         self._finals: deque[Run] = deque()
@@ -134,8 +134,8 @@ class Search:
         trials, data = self.record.trials[pair], self.plan.datasets[pair.task]
         model, kind = self.plan.spec.models[pair.model].model, str(self.record.outline.models[pair.model])
         space, seed = self.plan.spaces[pair.whole], self.plan.seed(pair, "sampler", len(trials))
-        first = openings(kind, len(data.train))
-        params = sampling.suggest(space, first, trials, data.metric, seed, partial(model.is_random, data.sets))
+        first, known = (openings(kind, len(data.train)), trials) if self.budget.search == "adaptive" else ([], [])
+        params = sampling.suggest(space, first, known, data.metric, seed, partial(model.is_random, data.sets))
         run = Run(pair, len(trials), params, self.plan.seed(pair, "trial", len(trials)))
         self.record.add(run)
         return run

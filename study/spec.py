@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal, TypeVar, get_args, get_type_hints
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 from ruamel.yaml import YAML, YAMLError
 
-from search_spaces import COMMON, PRESETS, SPACES, Range, Space, Value
+from search_spaces import COMMON, PRESETS, SPACES, Range, Space, Value, rungs
 from study import plugins
 from trainables.data import Sets
 from trainables.errors import InputError, unknown
@@ -52,6 +52,11 @@ class Budget(BaseModel):
     patience: Count | None = 20
     seeds: Annotated[int, Field(ge=1, le=1000, strict=True)] = 3
     seed: Annotated[int, Field(ge=0, strict=True)] = 0
+    search: Literal["adaptive", "random"] = "adaptive"
+
+    @property
+    def rungs(self) -> list[int]:
+        return rungs(self.epochs) if self.search == "adaptive" else []
 
 
 class Resources(BaseModel):

@@ -46,13 +46,13 @@ def ec2(tmp_path, monkeypatch):
 def test_the_aws_file_creates_a_cpu_head_and_spot_gpu_workers_behind_ssh_alone(ec2):
     config = commands._bootstrap_config(yaml.safe_load((ROOT / "cluster.yaml").read_text()), no_config_cache=True)
     provider, types = _get_node_provider(config["provider"], config["cluster_name"]), config["available_node_types"]
-    for name, count in {"head": 1, "gpu": 2}.items():
+    for name in types:
         tags = {"ray-node-type": name, "ray-user-node-type": name, "ray-launch-config": name}
-        provider.create_node(types[name]["node_config"], tags, count)
+        provider.create_node(types[name]["node_config"], tags, 1)
 
     made = [node for reservation in ec2.describe_instances()["Reservations"] for node in reservation["Instances"]]
     found = sorted((node["InstanceType"], node.get("InstanceLifecycle")) for node in made)
-    assert found == [("g6.xlarge", "spot"), ("g6.xlarge", "spot"), ("m6i.xlarge", None)]
+    assert found == [("g6.xlarge", "spot"), ("m6i.xlarge", None)]
     groups = ec2.describe_security_groups(GroupIds=types["head"]["node_config"]["SecurityGroupIds"])["SecurityGroups"]
     assert [rule["ToPort"] for group in groups for rule in group["IpPermissions"] if rule["IpRanges"]] == [22]
 

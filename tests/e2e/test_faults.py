@@ -53,7 +53,7 @@ def workers(driver):
     found = []
     for child in family(driver):
         with suppress(psutil.Error, IndexError):
-            found += [child] * child.cmdline()[0].startswith("ray::_Inner")
+            found += [child] * child.cmdline()[0].endswith(".train")
     return found
 
 
@@ -67,7 +67,7 @@ def test_a_study_survives_a_dead_worker_sigkill_and_sigterm(home):
     with started(home, *LAUNCH, "--trials", "20") as driver:
         wait_for(driver, "[2/")
         assert_on_loopback(driver)
-        workers(driver)[0].kill()
+        eventually(lambda: workers(driver))[0].kill()
         assert "in use by another launch" in launch(home).stderr
         assert eventually(lambda: (out / "mlflow.db").exists() and mlflow_runs(out))  # visible while the study goes
         children = family(driver)

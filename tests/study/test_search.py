@@ -7,9 +7,10 @@ from dataclasses import replace
 import optuna
 import pytest
 
+from search_spaces import rungs
 from study import folder, summary, tables
 from study.plan import Pair
-from study.pruning import Ladder, rungs
+from study.pruning import Ladder
 from study.runs import Run, last_sound_epoch, winner
 from study.search import ATTEMPTS, recipe
 from study.summary import summarise
@@ -46,6 +47,12 @@ def test_a_longer_search_keeps_its_trials_and_tests_only_a_new_winner(tmp_path):
     assert sum(40 < size < 100 for size in sizes[25:]) >= 30  # chance would put 15 there
     for run in long.record.trials[Pair("t", "deepsets")]:
         assert ("mc_samples" in run.params) == (run.params["truncate_k"] != "all")
+
+
+def test_a_random_search_stops_no_trial_and_learns_from_none(tmp_path):
+    trials = drive(open_search(tmp_path, trials=50, models=["hats"], search="random")).record.trials[PAIR]
+    assert {run.outcome.state for run in trials} == {"complete"}
+    assert 5 <= sum(40 < run.params["hidden_size"] < 100 for run in trials) <= 25
 
 
 def test_a_run_whose_process_keeps_dying_fails_and_never_wins(tmp_path):
@@ -112,9 +119,9 @@ def test_the_cheapest_trial_within_a_standard_error_of_the_best_wins(metric, sig
 def test_the_best_third_goes_on_from_a_rung_also_after_a_resume():
     assert [rungs(epochs) for epochs in (8, 9, 100)] == [[], [3], [3, 11, 33]]
     trials = [trial(i, losses=[9, loss, 9]) for i, loss in enumerate([5, 6, 4, 4.5, 7, 4.7])]
-    ladder, expected = Ladder(9, []), [False, True, False, False, True, True]
+    ladder, expected = Ladder([3], []), [False, True, False, False, True, True]
     assert [ladder.stops(run) for run in trials] == expected
-    assert [Ladder(9, trials[:i]).stops(run) for i, run in enumerate(trials)] == expected
+    assert [Ladder([3], trials[:i]).stops(run) for i, run in enumerate(trials)] == expected
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,33 @@
+"""Put finished studies' tables into docs/results.md, each between the marks that bear its name."""
+
+import re
+import sys
+from pathlib import Path
+
+from study.record import Record
+from study.reporting.evidence import Evidence
+from study.reporting.grid import NOTE, Grid
+
+PAGE = Path(__file__).parents[1] / "docs/results.md"
+
+
+def section(record):
+    outline, budget = record.outline, record.outline.budget
+    table = Grid.of([Evidence(record, task) for task in outline.tasks]).markdown().replace(f"\n{NOTE}\n", "")
+    minutes = sum(run.outcome.seconds for run in record.runs()) / 60
+    spent = f"{max(map(len, record.trials.values()))} x at most {budget.epochs} epochs"
+    return f"{table}\n`{outline.name}`: trials {spent}; {budget.seeds} seeds; {minutes:.0f} core minutes.\n"
+
+
+def main(folders):
+    text = PAGE.read_text()
+    for record in map(Record, map(Path, folders)):
+        marks = re.search(rf"(?s)<!-- {re.escape(record.outline.name)} -->\n(.*?)<!-- end -->", text)
+        if not marks:
+            sys.exit(f"{PAGE} has no lines <!-- {record.outline.name} --> and <!-- end -->")
+        text = f"{text[: marks.start(1)]}\n{section(record)}\n{text[marks.end(1) :]}"
+    PAGE.write_text(text)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

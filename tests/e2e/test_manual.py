@@ -1,0 +1,81 @@
+"""The manual's links, files and commands."""
+
+import re
+import shlex
+import shutil
+import site
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from search_spaces import COMMON, PRESETS
+from study import plan, spec
+from study.spec import Budget, Resources
+from tests.e2e.commands import run
+from tests.trainables.tables.orders import CLEAN, FRAME
+from trainables.models import MODELS
+from trainables.tables.options import TableOptions
+from trainables.tasks import TASKS
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"(?s)```{language}\n(.*?)```", (ROOT / page).read_text())
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere_and_study_files_are_valid(page, tmp_path):
+    for path, heading in re.findall(r"\]\(([^)#]+)#?([^)]*)\)", page.read_text()):
+        assert (page.parent / path).exists(), path
+        assert not heading or f"# {heading.replace('-', ' ')}\n" in (page.parent / path).read_text().lower()
+    FRAME.assign(note="").to_csv(tmp_path / "orders.csv", index=False)
+    for text in blocks(page, "yaml"):
+        (tmp_path / "s.yaml").write_text(text)
+        assert plan.make(spec.read(str(tmp_path / "s.yaml"))).spaces
+
+
+def test_every_name_that_a_user_can_write_is_in_the_manual():
+    names = [
+        *MODELS,
+        *TASKS,
+        *COMMON,
+        *Budget.model_fields,
+        *Resources.model_fields,
+        *TableOptions.__dataclass_fields__,
+    ]
+    text = "".join(page.read_text() for page in PAGES)
+    assert not [name for name in [*names, *PRESETS] if f"`{name}`" not in text]
+
+
+def test_the_readmes_commands_take_a_file_to_predictions(tmp_path):
+    (tmp_path / "orders.csv").write_text(CLEAN)
+    (tmp_path / "churn.yaml").write_text(blocks("README.md", "yaml")[0] + "trials: 1\nepochs: 2\nseeds: 1")
+    lines = [shlex.split(line, comments=True) for line in blocks("README.md", "sh")[1].splitlines()]
+    for words in (words for words in lines if words[0] == "python" and "study.ui" not in words):
+        result = run(tmp_path, *words[2:])
+        assert result.returncode == 0, result.stderr
+    assert sorted(pd.read_csv(tmp_path / "predictions.csv").customer) == sorted(set(FRAME.customer))
+
+
+@pytest.mark.slow
+def test_a_wheel_runs_the_quick_study_and_predicts_outside_the_checkout(tmp_path):
+    shutil.copytree(ROOT, tmp_path / "source", ignore=shutil.ignore_patterns(".*", "runs", "build", "*.egg-info"))
+    pip = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
+    offline = ["--no-index", "--no-deps", "--no-build-isolation"]
+    subprocess.run([*pip, "wheel", *offline, "./source"], cwd=tmp_path, check=True)
+    shutil.rmtree(tmp_path / "source")
+    venv.create(tmp_path / "env", symlinks=True)
+    python = tmp_path / "env/bin/python"
+    subprocess.run([*pip, "--python", python, "install", *offline, *tmp_path.glob("*.whl")], check=True)
+    next(tmp_path.glob("env/lib/*/site-packages")).joinpath("borrowed.pth").write_text(site.getsitepackages()[0])
+
+    (tmp_path / "new.csv").write_text("example,member,value\n" + "".join(f"a,{i // 3},{i % 7}\n" for i in range(12)))
+    for arguments in (["study.launch"], ["study.predict", "runs/quick", "new.csv", "--task", "unique_count"]):
+        subprocess.run([python, "-m", *arguments], cwd=tmp_path, check=True)
+    assert pd.read_csv(tmp_path / "predictions.csv").prediction.tolist() == [pytest.approx(7, abs=1)]
