@@ -82,9 +82,8 @@ _OPENINGS: dict[str, list[dict[str, Value]]] = {
 
 
 def rungs(epochs: int) -> list[int]:
-    """The epochs after which a trial is judged: a third of all, a ninth, and so on."""
-    rung = epochs // REDUCTION
-    return [*rungs(rung), rung] if rung >= FIRST_RUNG else []
+    """The epochs after which a trial is judged: a ninth and a third of all. Before that it is still warming up."""
+    return [rung for rung in (epochs // REDUCTION**2, epochs // REDUCTION) if rung >= FIRST_RUNG]
 
 
 def openings(model: str, examples: int) -> list[dict[str, Value]]:

@@ -28,6 +28,7 @@ class Progress:
         self._finished: Counter[Pair] = Counter()  # search trials
         self._seconds: dict[Pair, float] = dict.fromkeys(search.record.trials, 0.0)  # of those together
         self._best: dict[Pair, Run] = {}
+        self._whole: dict[Pair, float] = {}  # the seconds that the best trial took, or will take if it goes to the end
         for run in search.record.runs():
             self._count(run)
 
@@ -57,28 +58,34 @@ class Progress:
         pass  # its last run has just been shown
 
     def seconds_left(self) -> float | None:
-        """Trials to come take as long as the pair's have on average, and final runs as long as its best."""
-        search, finished = self.search, self._finished.total()
-        if not finished:
+        """A pair's trials take as long as its others have on average, counting one whole training among those."""
+        search, work, finals = self.search, 0.0, 0.0
+        if not self._whole:
             return None
-        typical = sum(self._seconds.values()) / finished
-        work = finals = 0.0
+        typical = sum(self._whole.values()) / len(self._whole)
         for pair, seconds in self._seconds.items():
-            trial = seconds / self._finished[pair] if self._finished[pair] else typical
-            best = self._best.get(pair)
-            work += trial * self._trials_left(pair)
-            finals += (best.outcome.seconds if best else trial) * self._finals_left(pair)
-        work, slots = work - sum(run.outcome.seconds for run in search.active.values()), max(1, self.slots())
-        return max(0, min(work / slots, max(0, search.deadline - time.monotonic())) + finals / slots)
+            whole = self._whole.get(pair, typical)
+            work += (seconds + whole) / (self._finished[pair] + 1) * self._trials_left(pair)
+            finals += whole * self._finals_left(pair)
+        begun = {final: sum(r.outcome.seconds for r in search.active.values() if r.final == final) for final in (0, 1)}
+        longest = max((self._whole.get(r.pair, typical) - r.outcome.seconds for r in search.active.values()), default=0)
+        slots, allowed = max(1, self.slots()), max(0, search.deadline - time.monotonic())
+        searching = min(max((work - begun[0]) / slots, longest * bool(begun[0]), 0), allowed)
+        return max(0, searching + (finals - begun[1]) / slots)
 
     def _count(self, run: Run) -> None:
-        if run.final or not run.finished:
+        outcome, metric = run.outcome, self.search.plan.datasets[run.pair.task].metric
+        if run.final:
             return
-        self._finished[run.pair] += 1
-        self._seconds[run.pair] += run.outcome.seconds
-        if run.outcome.val_score is not None:
-            metric = self.search.plan.datasets[run.pair.task].metric
-            self._best[run.pair] = max(self._best.get(run.pair, run), run, key=lambda run: signed_score(run, metric))
+        if run.finished:
+            self._finished[run.pair] += 1
+            self._seconds[run.pair] += outcome.seconds
+        if outcome.val_score is not None:
+            best = self._best.get(run.pair, run)
+            if best.outcome.val_score is None or signed_score(run, metric) >= signed_score(best, metric):
+                self._best[run.pair] = run
+                stretch = 1 if outcome.state == "complete" else self.search.budget.epochs / len(outcome.curve)
+                self._whole[run.pair] = outcome.seconds * stretch
 
     def _trials_left(self, pair: Pair) -> int:
         return self.search.trials - self._finished[pair] if pair in self.search.open else 0
@@ -117,7 +124,7 @@ class Progress:
                 pair.model,
                 f"{self._finished[pair]}/{search.trials}",
                 f"{len(search.record.winners_finals(pair))}/{search.budget.seeds}",
-                f"{metric} {best.outcome.val_score:.4g}" if best else "",
+                f"{metric} {best.outcome.val_score:.4g}" if best and best.outcome.val_score is not None else "",
                 ", ".join(f"epoch {epoch}" for epoch in epochs if epoch),
             )
         (done, total), elapsed = self._counts(), timedelta(seconds=round(time.monotonic() - self._started))

@@ -117,7 +117,7 @@ def test_the_cheapest_trial_within_a_standard_error_of_the_best_wins(metric, sig
 
 
 def test_the_best_third_goes_on_from_a_rung_also_after_a_resume():
-    assert [rungs(epochs) for epochs in (8, 9, 100)] == [[], [3], [3, 11, 33]]
+    assert [rungs(epochs) for epochs in (8, 9, 100)] == [[], [3], [11, 33]]
     trials = [trial(i, losses=[9, loss, 9]) for i, loss in enumerate([5, 6, 4, 4.5, 7, 4.7])]
     ladder, expected = Ladder([3], []), [False, True, False, False, True, True]
     assert [ladder.stops(run) for run in trials] == expected
