@@ -1,8 +1,10 @@
 """The study file: reading it, and checking all that can be checked without the data."""
 
 import dataclasses
+import json
 import os
 import pkgutil
+import unicodedata
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -125,7 +127,9 @@ def read(source: str) -> Spec:
         raise InputError(f"{given}: no such study file; {unknown('preset', given, PRESETS)}")
     with _within(path):
         try:
-            content = YAML(typ="safe", pure=True).load(path)
+            raw = path.read_bytes()
+            text = raw.decode(json.detect_encoding(raw)).replace("\N{NO-BREAK SPACE}", " ")  # as copied from a page
+            content = YAML(typ="safe", pure=True).load(text)
         except (YAMLError, OSError, ValueError) as error:
             mark = getattr(error, "problem_mark", None)
             problem = getattr(error, "problem", None) or str(error).splitlines()[0]
@@ -172,7 +176,7 @@ def _named(
             if name is None:  # the same task twice is told apart by its options
                 shown = (f"{k}_{Path(v).stem if k == 'path' else v}" for k, v in options.items() if k != "space")
                 name = "_".join([kind.rpartition(":")[2], *(shown if kinds.count(kind) > 1 else [])])
-            name = str(name)
+            name = unicodedata.normalize("NFC", str(name))
             if not 0 < len(name.strip()) <= 100 or not name.isprintable() or (noun == "model" and "/" in name):
                 raise InputError(
                     f"name must be 1 to 100 printable characters{', without /' * (noun == 'model')}; set name"

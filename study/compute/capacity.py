@@ -80,7 +80,8 @@ class Capacity:
         while True:
             nodes, waited = _alive(), time.monotonic() - started
             share = gpu_share(nodes + self._promise.startable, wanted)
-            joining = len(nodes) < self._promise.listed and waited < JOINING_SECONDS
+            missing = self._promise.listed - len({node["NodeManagerAddress"] for node in ray.nodes()})
+            joining = missing > 0 and waited < JOINING_SECONDS
             if share is not None and not (joining and wanted is None and not share):
                 return share
             if not (joining or (shared and waited < GRACE_SECONDS)):
@@ -89,9 +90,7 @@ class Capacity:
                     raise InputError(f"gpus_per_trial is {wanted:g}, but {where} with a GPU; leave it out, or set 0")
                 raise InputError(f"{where} with a free core for trials; start a worker")
             if joining and not told:
-                self._say(
-                    f"Waiting up to {JOINING_SECONDS} s for {self._promise.listed - len(nodes)} more machines to join"
-                )
+                self._say(f"Waiting up to {JOINING_SECONDS} s for {missing} more machines to join")
                 told = True
             time.sleep(0.5)
 

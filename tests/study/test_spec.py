@@ -78,7 +78,7 @@ def test_a_dry_run_shows_pairs_spaces_and_budget_and_writes_nothing(tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_reads_as_people_type_and_save_it(read, encoding):
-    text = BASE + "space:\n  learning_rate: {low: 1e-3, high: 1}\n  hidden_size: 16\npatience: null\n"
+    text = BASE + "space:\n  learning_rate: {low: 1e-3, high: 1}\n  hidden_size:\xa016\npatience: null\n"
     found = read(text.replace("\n", "\r\n").encode(encoding))
     assert found.space == {"learning_rate": Range(0.001, 1.0), "hidden_size": [16]}
     assert found.budget.patience is None

@@ -83,8 +83,9 @@ class Column:
     def categories(self) -> "Column":
         """Case is ignored except in short symbols, where it may be all that tells Co from CO."""
         column = self.identifiers()
-        lower = column.values.str.lower()
-        return column.renamed(lower.where((lower.str.len() > 2) | (lower == "no"), column.values))
+        text = column.values if column.values.str.isascii().all() else column.values.str.normalize("NFKC")
+        lower = text.str.lower()
+        return column.renamed(lower.where((lower.str.len() > 2) | (lower == "no"), text))
 
 
 @dataclass(frozen=True)

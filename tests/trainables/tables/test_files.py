@@ -47,6 +47,7 @@ SPELLINGS = {
     "American dates": saved(date_format="%m/%d/%Y"),
     "named months": saved(date_format="%d %b %Y"),
     "decomposed accents": CLEAN.replace("é", "e\u0301"),
+    "full-width letters": CLEAN.replace("ink", "\uff49\uff4e\uff4b", 1),
     "targets as floats": saved(FRAME.astype({"churned": float})),
     "target in one row": saved(FRAME.assign(churned=FRAME.churned[:20])),
 }
