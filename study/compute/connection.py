@@ -5,10 +5,12 @@ import os
 import secrets
 import signal
 import site
+import subprocess
+import sys
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -21,7 +23,7 @@ _LEAN = {
     **dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1"),
     # Tune's actors ask for an environment of their own, so they cannot use the workers that Ray starts ahead.
     **dict.fromkeys(["RAY_enable_worker_prestart", "RAY_prestart_worker_first_driver"], "0"),
-    "RAY_gcs_rpc_server_reconnect_timeout_s": "5",  # how long Ray's agents outlive a driver that was killed
+    "RAY_gcs_rpc_server_reconnect_timeout_s": "5",  # how long anything else waits for a Ray that was killed
 }
 
 
@@ -30,14 +32,22 @@ def connected(cluster: str | None, code: list[Path]) -> Iterator[None]:
     """`code` is users' own modules and packages, which Ray takes to the workers."""
     options = {"runtime_env": {"py_modules": list(map(str, code))}} if code else {}
     on_sigterm = signal.getsignal(signal.SIGTERM)
-    with tempfile.TemporaryDirectory(prefix="study-") as home:
-        try:
-            _join(cluster, **options) if cluster else start_private(Path(home), **options)
-            if threading.current_thread() is threading.main_thread():
-                signal.signal(signal.SIGTERM, on_sigterm)  # Ray has put its own there
-            yield
-        finally:
-            ray.shutdown()
+    with ExitStack() as stack:
+        home = None if cluster else stack.enter_context(_reaped_home())
+        stack.callback(ray.shutdown)
+        start_private(home, **options) if home else _join(str(cluster), **options)
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, on_sigterm)  # Ray has put its own there
+        yield
+
+
+@contextmanager
+def _reaped_home() -> Iterator[Path]:
+    home = tempfile.mkdtemp(prefix="study-")
+    with subprocess.Popen(
+        [sys.executable, "-m", "study.compute.reaper", home], stdin=subprocess.PIPE, start_new_session=True
+    ):
+        yield Path(home)
 
 
 def _join(address: str, **options: Any) -> None:

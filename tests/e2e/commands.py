@@ -126,5 +126,5 @@ def assert_on_loopback(process):
 
 
 def assert_all_end(processes):
-    alive = psutil.wait_procs(processes, timeout=45)[1]
+    alive = psutil.wait_procs(processes, timeout=20)[1]
     assert not [process.cmdline() for process in alive if process.status() != psutil.STATUS_ZOMBIE]

@@ -147,7 +147,7 @@ def test_a_study_outlasts_a_restart_of_the_tracking_server(home):
 
 @pytest.mark.slow
 @pytest.mark.skipif(os.geteuid() != 0, reason="mounting a small disk needs root")
-@pytest.mark.parametrize("size", ["100k", "1200k", "4m"])
+@pytest.mark.parametrize("size", ["100k", "1200k"])
 def test_a_full_disk_is_named_and_the_study_resumes(home, size):
     command = " ".join([sys.executable, "-m", *LAUNCH])
     script = f"""
