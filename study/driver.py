@@ -14,7 +14,6 @@ from study.export import export
 from study.plan import Plan
 from study.progress import Progress
 from study.record import Record
-from study.reporting import page
 from study.runs import Run
 from study.search import Search
 from study.summary import Summary
@@ -57,6 +56,8 @@ def run(root: Path, plan: Plan, address: str | None, tracking_uri: str | None) -
         results = summary.summaries(record)
         tables.write(record, results)
         if search.done:
+            from study.reporting import page  # slow to import, so not before the first trial
+
             views.send(page.write(record))
     finally:
         behind = [feed for feed in views.feeds if not feed.close(patient=search.done)]

@@ -66,5 +66,12 @@ def start_private(home: Path, **options: Any) -> None:
     # Workers still need two places under the real home: the cache of compiled kernels, and `pip install --user`.
     cache = os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache"))
     user_packages = site.getuserbase()
-    with patch.dict(os.environ, HOME=str(home), XDG_CACHE_HOME=cache, PYTHONUSERBASE=user_packages, **_LEAN):
+    with (
+        patch.dict(os.environ, HOME=str(home), XDG_CACHE_HOME=cache, PYTHONUSERBASE=user_packages, **_LEAN),
+        patch(
+            # Where ray[default] is installed, agents take seconds to load monitoring that nothing here reads.
+            "ray._private.utils.get_dashboard_dependency_error",
+            ImportError,
+        ),
+    ):
         ray.init("local", include_dashboard=False, log_to_driver=False, logging_level=logging.CRITICAL, **options)
