@@ -23,9 +23,9 @@ class Feed:
         self._log = root / ("tracking.log" if server else "mlflow.log")
         what = "The tracking server lacks some runs" if server else "MLflow is not up to date"
         self.complaint = f"{what}; see {self._log}. The same command sends them."
-        with self._log.open("wb") as log:
+        with self._log.open("wb") as log:  # at a lower priority, so that it does not hold up the first trials
             self._process = subprocess.Popen(
-                [sys.executable, "-m", "study.tracking.mirror", root.resolve()],
+                ["nice", "-n", "5", sys.executable, "-m", "study.tracking.mirror", root.resolve()],
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
