@@ -37,6 +37,7 @@ class Sampler:
             self.rows = None if sets.rows is None else torch.from_numpy(sets.rows).to(device)
         padded = np.full(len(sets.counts), sets.max_members * self.k)
         self._elements = 1 + (padded if self.static else sets.elements(self.k))
+        self._most_elements = int(self._elements.max(initial=0))
         self._moves = np.zeros(max(sets.max_size, sets.max_members), np.int64)
 
     def draw(self, requests: Tensor) -> Batch:
@@ -65,6 +66,8 @@ class Sampler:
 
         Long sets get more, or a run would have too few sequences to fill a matrix product.
         """
+        if len(examples) * self._most_elements < elements:
+            return []
         rows = self._elements[examples]
         chunk = np.cumsum(rows) // max(elements, min(32 * int(rows.mean()), 2**17))
         return (np.flatnonzero(np.diff(chunk)) + 1).tolist()
