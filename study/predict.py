@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+import warnings
 from pathlib import Path
 
 from study import command, export, tables
@@ -32,14 +33,15 @@ def main() -> int:
 
     predictor = Predictor(path)
     dialect = {name: getattr(arguments, name) for name in ("sheet", "encoding", "decimal", "dayfirst")}
-    table = predictor.predict(arguments.data, **dialect)
+    with warnings.catch_warnings(record=True) as notes:
+        table = predictor.predict(arguments.data, **dialect)
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         tables.write_csv(out, list(table.columns), table.itertuples(index=False))
     except OSError as error:
         raise InputError(f"cannot write {out}: {error.strerror}") from error
-    for note in predictor.notes:
-        print(f"{arguments.data}: {note}", file=sys.stderr)
+    for note in notes:
+        print(note.message, file=sys.stderr)
     print(f"{len(table):,} predictions by {predictor.header.model} for {predictor.header.task} are in {out}")
     return 0
 

@@ -8,6 +8,10 @@ class InputError(Exception):
     """Something that the user gave is wrong; the message says what, and what to do."""
 
 
+class InputWarning(UserWarning):
+    """Data to predict for is unlike the study's, or some of it was left out."""
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     """Say that `name` is none of `known`, and offer the nearest."""
     names = list(known)

@@ -2,6 +2,7 @@
 
 import os
 import pkgutil
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from torch import nn
 
 from trainables import bundle
 from trainables.data import Dataset, Params, Sets, own_params, truncation
-from trainables.errors import InputError
+from trainables.errors import InputError, InputWarning
 from trainables.evaluation import Evaluator
 from trainables.files import Arrays, from_array, under
 from trainables.kernels.keys import KEYS
@@ -32,15 +33,14 @@ class Predictor:
         self.header = bundle.read_header(Path(path))
         networks = zip(self.header.params, bundle.read_networks(Path(path), self.header), strict=True)
         self._networks = [_Network(self.header.built_from, params, arrays) for params, arrays in networks]
-        self.notes: list[str] = []  # what the last prediction left out, or had never seen
 
     def predict(self, data: pd.DataFrame | str | os.PathLike[str], **dialect: Any) -> pd.DataFrame:
         """A row per example, in the order of their names. `dialect` takes sheet, encoding, decimal and dayfirst."""
         target = self.header.target
         layout, source = target.schema.layout, data if isinstance(data, pd.DataFrame) else Path(data)
-        cells = sources.with_examples(sources.read(source, layout, Dialect(**dialect)), layout)
+        cells = sources.with_examples(sources.read(source, layout, Dialect(**dialect), lone=True), layout)
         grouping = encoding.Grouping.of(cells, layout)
-        sets = encoding.encode(cells, grouping, target.schema, target.ordered)
+        sets, notes = encoding.encode(cells, grouping, target.schema, target.ordered)
         means, passes = zip(*(network.run(sets, target) for network in self._networks), strict=True)
         mean, spread = np.mean(means, 0), np.mean(np.broadcast_arrays(*passes), 0)
         spread = spread.std(0, ddof=1) if len(spread) > 1 else np.zeros_like(mean)
@@ -58,7 +58,8 @@ class Predictor:
         table = pd.DataFrame(columns).astype({"prediction": np.int64} if target.kind == "integer" else {})
         names = grouping.names.values
         table.insert(0, grouping.names.name, _as_given(names, source, grouping.names.name), allow_duplicates=True)
-        self.notes = [*cells.notes, *_unseen(sets, target)]
+        for note in [*cells.notes, *notes]:
+            warnings.warn(f"{cells.source}: {note}", InputWarning, stacklevel=2)
         lengths = names.str.len() * int(names.str.isdigit().all())  # so that 9 comes before 10
         return table.iloc[lengths.argsort(kind="stable")].reset_index(drop=True)
 
@@ -105,14 +106,6 @@ def _as_given(names: pd.Series, source: pd.DataFrame | Path, column: str) -> pd.
     if isinstance(source, pd.DataFrame) and column in source and source[column].dtype.kind in "iuf":
         return names.astype(source[column].dtype)
     return names
-
-
-def _unseen(sets: Sets, target: bundle.Target) -> list[str]:
-    fields = [field for field in target.schema.fields if field.type == "category"]
-    counts = zip(fields, (sets.tokens < 0).sum(0), strict=False)
-    return [
-        f'{count:,} rows have a value of "{field.name}" that the study never saw' for field, count in counts if count
-    ]
 
 
 def _load_pyfunc(path: str) -> Predictor:

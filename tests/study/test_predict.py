@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from study import export, notebook, summary
 from study.plan import Pair
 from tests.study.studies import train_study
-from trainables.errors import InputError
+from trainables.errors import InputError, InputWarning
 
 rng = np.random.default_rng(0)
 ROWS = pd.DataFrame(
@@ -68,9 +68,9 @@ def test_an_answer_depends_on_the_set_alone(study, task, seed):
 
 def test_unseen_categories_and_larger_sets_work_and_a_missing_column_is_named(study):
     model = notebook.load_model(study.record.root, "classes")
-    said = model.predict(ROWS.assign(customer=1, invoice=ROWS.index % 50, kind="new"))
+    with pytest.warns(InputWarning, match='900 rows have a value of "kind" that the study never saw'):
+        said = model.predict(ROWS.assign(customer=1, invoice=ROWS.index % 50, kind="new"))
     assert said.filter(like="probability").sum(axis=1).tolist() == [pytest.approx(1)]
-    assert model.notes == ['900 rows have a value of "kind" that the study never saw']
     with pytest.raises(InputError, match='column "price"'):
         model.predict(ROWS.drop(columns="price"))
 

@@ -1,10 +1,9 @@
 """A table as text, whatever file it came from, with errors that name the file, row and column."""
 
 import re
-import unicodedata
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -12,16 +11,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from trainables.errors import InputError, unknown
-from trainables.tables.schema import Dialect
+from trainables.tables.schema import Dialect, key
 
 MOST_ROWS, MOST_COLUMNS, MOST_CELLS = 20_000_000, 5_000, 200_000_000
 MISSING = ("", "na", "n/a", "nan", "nat", "null", "none", "-", "--", "?", ".", "#n/a", "<na>", "\\n")
+LIKE_THOUSANDS = r"-?[1-9]\d{0,2}\.\d{3}"
 FILE, FOLDER, RECORD, MEMBER = "file", "folder", "record", "\0member"  # columns that a reader adds
 
 
-def key(name: object) -> str:
-    """Names of columns match whatever their case, and however their words are parted."""
-    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", str(name)).casefold()).strip()
+def number_as_text(text: str) -> str:
+    """For a number that was stored as one: 1.234 becomes 1.2340, in which no reader sees a thousands separator."""
+    return text + "0" if re.fullmatch(LIKE_THOUSANDS, text) else text
 
 
 def require_size(source: object, rows: int, columns: int) -> None:
@@ -47,6 +47,11 @@ class Column:
         if not clean.str.isascii().all():
             clean = clean.str.normalize("NFC")
         return raw if clean.equals(raw.values) else raw.renamed(clean)
+
+    @cached_property
+    def parsed(self) -> dict[str, Any]:
+        """For readers to keep what they have made of the values."""
+        return {}
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -105,6 +110,9 @@ class Cells:
         columns: dict[str, Column] = {}
         for name, values in zip(table.column_names, table.columns, strict=True):
             column = Column.of(name.strip(), _as_text(source, name, values))
+            if pa.types.is_floating(values.type) or pa.types.is_decimal(values.type):
+                texts = column.values  # number_as_text, on all at once
+                column = replace(column, values=texts.mask(texts.str.fullmatch(LIKE_THOUSANDS), texts + "0"))
             if key(name) or not column.blank.all():
                 if key(name) in columns:
                     raise InputError(f'{source}: two columns are named "{column.name}"; rename one')

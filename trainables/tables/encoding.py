@@ -8,8 +8,8 @@ import pandas as pd
 from trainables.canonical import canonical
 from trainables.data import Sets
 from trainables.tables import fields
-from trainables.tables.cells import Cells, Column
-from trainables.tables.schema import PERIODS, Layout, Schema
+from trainables.tables.cells import RECORD, Cells, Column
+from trainables.tables.schema import PERIODS, Field, Layout, Schema
 from trainables.tables.sources import example_name, member_name
 
 
@@ -32,21 +32,28 @@ class Grouping:
         return self.names.codes
 
 
-def encode(cells: Cells, grouping: Grouping, schema: Schema, ordered: bool = False) -> Sets:
-    """In canonical order, with -1 for a category that the schema lacks, and NaN for a missing value."""
-    order = grouping.members.argsort(kind="stable")
+def encode(cells: Cells, grouping: Grouping, schema: Schema, ordered: bool = False) -> tuple[Sets, list[str]]:
+    """The sets in canonical order, and what in them is unlike the schema. An unseen category is -1, and a gap NaN."""
+    order, notes = grouping.members.argsort(kind="stable"), []
     tokens, reals = [], []  # of each column: its distinct values, and its codes
     for field in schema.fields:
-        column = cells[field.name]
+        if cells.unit == RECORD and field.gaps and not cells.find(field.name):  # records leave out what they lack
+            column = Column(field.name, np.zeros(len(cells), np.int32), pd.Series([""], dtype=str))
+        else:
+            column = cells[field.name]
         if field.type == "category":
             column = column.categories()
-            tokens.append((pd.Index(field.categories, dtype=str).get_indexer(pd.Index(column.values)), column.codes))
+            found = _codes(field, column.values)
+            tokens.append((found, column.codes))
+            if unseen := column.counts[found < 0].sum():
+                notes.append(f'{unseen:,} rows have a value of "{field.name}" that the study never saw')
         elif field.type == "token":
             found = fields.reals(cells, column, "number")
             cells.refuse(column, found != found.round(), "is not a whole number")
             tokens.append((found, column.codes))
         else:
-            found = fields.reals(cells, column, field.type)
+            found = fields.reals(cells, column, field.type, known=field.notation)
+            notes += fields.compare(cells, column, field, found)
             reals += [(values, column.codes) for values in (_calendar(found) if field.type == "date" else [found])]
 
     def matrix(columns: list[tuple[np.ndarray, np.ndarray]], dtype: type) -> np.ndarray:
@@ -57,7 +64,17 @@ def encode(cells: Cells, grouping: Grouping, schema: Schema, ordered: bool = Fal
 
     sizes = np.bincount(grouping.members)
     counts = np.bincount(grouping.examples[order[sizes.cumsum() - 1]])
-    return canonical(Sets.of(sizes, counts, matrix(tokens, np.int64), matrix(reals, np.float64), ordered=ordered))
+    sets = Sets.of(sizes, counts, matrix(tokens, np.int64), matrix(reals, np.float64), ordered=ordered)
+    return canonical(sets), notes
+
+
+def _codes(field: Field, texts: pd.Series) -> np.ndarray:
+    """A spreadsheet makes 2134 of 02134. It is taken for that, if for nothing else."""
+    known = pd.Index(field.categories, dtype=str)
+    codes = known.get_indexer(pd.Index(texts))
+    bare = pd.Series(np.arange(len(known)), known.str.replace(r"^0+(\d+)$", r"\1", regex=True))
+    bare = bare[~bare.index.duplicated(keep=False)]
+    return np.where(codes < 0, bare.reindex(texts).fillna(-1), codes).astype(np.int64)
 
 
 def _calendar(days: np.ndarray) -> list[np.ndarray]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from trainables.tables import values
 from trainables.tables.cells import Cells, Column
-from trainables.tables.schema import Field, FieldType
+from trainables.tables.schema import Field, FieldType, Notation
 
 LARGEST = 1e30
 _CODE_NAME = re.compile(r"(?i:(^|[\W_])(id|no|nr|code|key|zip|sku|index))$|[a-z](ID|Id|No|Code)$")
@@ -31,12 +31,14 @@ def infer_type(cells: Cells, column: Column) -> FieldType:
     return "category" if whole and (coded or padded or _CODE_NAME.search(column.name)) else "number"
 
 
-def reals(cells: Cells, column: Column, kind: FieldType, advice: str = "") -> np.ndarray:
+def reals(
+    cells: Cells, column: Column, kind: FieldType, advice: str = "", known: Notation = values.UNKNOWN
+) -> np.ndarray:
     """A float for each distinct value; NaN where it is missing."""
     if kind == "date":
-        found = values.days(cells, column)
+        found = values.days(cells, column, known)
     else:
-        found = values.numbers(cells, column)
+        found = values.numbers(cells, column, known)
         if kind == "boolean":
             found = np.where((found == 0) | (found == 1), found, values.truths(column))
     noun = "true or false" if kind == "boolean" else f"a {kind}"
@@ -45,8 +47,34 @@ def reals(cells: Cells, column: Column, kind: FieldType, advice: str = "") -> np
     return found + 0.0  # minus zero is zero
 
 
-def field_of(column: Column, kind: FieldType) -> Field:
-    return Field(column.name, kind, tuple(column.categories().values) if kind == "category" else ())
+def field_of(cells: Cells, column: Column, kind: FieldType, found: np.ndarray | None) -> Field:
+    if found is None:
+        return Field(column.name, kind, tuple(column.categories().values), gaps=bool(column.blank.any()))
+    notation, span, gaps = Notation(), (), np.isnan(found)
+    if kind == "date":
+        notation = Notation(dayfirst=values.day_first(cells, column))
+    elif kind == "number" and not gaps.all():
+        notation = Notation(values.decimal_mark(cells, column), values.unit(column))
+        span = (float(np.nanmin(found)), float(np.nanmax(found)))  # type: ignore[assignment]
+    return Field(column.name, kind, (), notation, span, bool(gaps.any()))
+
+
+def compare(cells: Cells, column: Column, field: Field, found: np.ndarray) -> list[str]:
+    """Refuse a new file's column if it is in other units than the study's. Gives what else sets it apart."""
+    low, high = field.span or (-np.inf, np.inf)
+    far, units = (
+        (found < low - (high - low)) | (found > high + (high - low)),
+        {field.notation.unit, values.unit(column)},
+    )
+    if field.type == "number" and len(units) > 1:
+        theirs = f'"{field.notation.unit}"' if field.notation.unit else "none"
+        cells.refuse(column, far if None in units else ~np.isnan(found), f"has another unit than the study's, {theirs}")
+    findings = {
+        f'a value of "{field.name}" far outside the study\'s, {low:.4g} to {high:.4g}': far,
+        f'no value of "{field.name}", which the study always had; they get its mean': np.isnan(found)
+        & (not field.gaps),
+    }
+    return [f"{column.counts[rows].sum():,} rows have {finding}" for finding, rows in findings.items() if rows.any()]
 
 
 def uselessness(column: Column, found: np.ndarray | None, examples: np.ndarray, members: np.ndarray) -> str | None:

@@ -12,11 +12,11 @@ import pyarrow as pa
 import pyarrow.csv
 
 from trainables.errors import InputError, unknown
-from trainables.tables.cells import Cells, key, require_size
-from trainables.tables.schema import Dialect, Layout
+from trainables.tables.cells import Cells, number_as_text, require_size
+from trainables.tables.schema import Dialect, Layout, key
 
 HEAD = 50  # rows among which the header is looked for
-TOTALS = ("total", "totals", "total:", "grand total", "sum")
+TOTAL = r"(?i)(.* )?(sub-?)?totals?:?|sum"
 Rows = list[list[str]]
 
 
@@ -81,7 +81,7 @@ def read_workbook(path: Path, layout: Layout, dialect: Dialect) -> Cells:
     if not fits:
         raise InputError(f"{path}: it has no rows of data")
     best = max(fits, key=lambda name: fits[name][0])
-    if rivals := [name for name in fits if name != best and fits[name][0] == fits[best][0]]:
+    if rivals := [name for name in fits if name != best and fits[name][0][:2] == fits[best][0][:2]]:
         raise InputError(f'{path}: the sheets "{best}" and "{rivals[0]}" both fit; set sheet to one')
     require_size(path, sheets[best].height, sheets[best].width)
     rows, top = _texts(sheets[best].to_python(skip_empty_area=False)), fits[best][1]
@@ -96,7 +96,9 @@ def read_workbook(path: Path, layout: Layout, dialect: Dialect) -> Cells:
 
 
 def _texts(rows: list[list[Any]]) -> Rows:
-    return [[str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell) for cell in row] for row in rows]
+    return [
+        [number_as_text(str(c)).removesuffix(".0") if isinstance(c, float) else str(c) for c in row] for row in rows
+    ]
 
 
 def _header(rows: Rows, layout: Layout) -> tuple[tuple[int, int, int], int]:
@@ -105,11 +107,12 @@ def _header(rows: Rows, layout: Layout) -> tuple[tuple[int, int, int], int]:
     wanted = key(layout.example) if layout.header and layout.example else None
     named = [i for i, row in enumerate(rows) if filled[i] > 1 and wanted in list(map(key, row))]
     if named:
-        top = max(named, key=lambda i: filled[i])
+        top = max(named, key=lambda i: filled[i] + (not rows[i][0].strip()))  # an index has no name
         return (1, 0, filled[top]), top
     widths = [len(row) for row, count in zip(rows, filled, strict=True) if count]
     usual = max(widths, key=lambda width: (widths.count(width), width), default=0)
-    top = next((i for i, row in enumerate(rows) if len(row) == usual and 2 * filled[i] > max(filled)), 0)
+    least = max(filled, default=0) // 2 if layout.header else min(1, usual - 1)  # a row of data may have gaps
+    top = next((i for i, row in enumerate(rows) if len(row) == usual and filled[i] > least), 0)
     return (0, widths.count(usual) * (usual > 1), 0), top
 
 
@@ -140,8 +143,16 @@ def _tidied(cells: Cells) -> Cells:
     cells = cells.without(np.logical_and.reduce([column.blank for column in columns]))
     headings = [(column.values == column.name).to_numpy()[column.codes] for column in cells.columns.values()]
     cells = cells.without(np.logical_and.reduce(headings), "it repeats the header")
-    last = len(cells) - 1
-    label = next(column for column in cells.columns.values() if column.text(last))
-    if label.text(last).lower() in TOTALS and label.counts[label.codes[last]] == 1:
-        cells = cells.without(np.arange(len(cells)) == last, "it is a total")
+
+    columns = list(cells.columns.values())
+    last = np.arange(len(cells)) == len(cells) - 1
+    label = next(column for column in columns if column.text(len(cells) - 1))
+    alone = sum(bool(column.text(len(cells) - 1)) for column in columns) == 1 < len(columns) - 1
+    if alone and " " in label.text(len(cells) - 1) and label.counts[label.codes[-1]] == 1:
+        return _tidied(cells.without(last, "it is a remark"))
+    marks = [column.values.str.fullmatch(TOTAL).to_numpy() for column in columns]
+    totals = np.logical_or.reduce([mark[column.codes] for mark, column in zip(marks, columns, strict=True)])
+    if totals.any():  # the word may be data, but then its row lacks nothing that all others have
+        lacking = np.logical_or.reduce([column.blank & ~column.blank[~totals].any() for column in columns])
+        cells = cells.without(totals & (lacking | last & (totals.sum() == 1)), "it is a total")
     return cells

@@ -9,10 +9,10 @@ from trainables.data import Dataset, Split
 from trainables.errors import InputError
 from trainables.metrics import METRICS
 from trainables.tables import encoding, fields, leaks, sources, splits, targets
-from trainables.tables.cells import FILE, FOLDER, Cells, Column, key
+from trainables.tables.cells import FILE, FOLDER, Cells, Column
 from trainables.tables.encoding import Grouping
 from trainables.tables.options import TableOptions
-from trainables.tables.schema import Field, Layout, Schema
+from trainables.tables.schema import Field, Layout, Schema, key
 from trainables.tables.targets import Labels
 
 LEAST_EXAMPLES = 10
@@ -26,7 +26,8 @@ def load(options: TableOptions, rng: np.random.Generator) -> Dataset:
     labels = Labels(cells, grouping.names)
     if options.targets:
         outline = Layout(sources.example_name(cells, layout), header=options.header)
-        second = sources.with_examples(sources.read(options.targets, outline, options.for_targets), outline)
+        by_target = Layout(str(options.target), header=options.header)  # that column tells its header, and its sheet
+        second = sources.with_examples(sources.read(options.targets, by_target, options.for_targets), outline)
         labels = Labels(second, second[outline.example].identifiers())
     known, names = targets.read(labels, str(options.target), options.predicted)
     unlabelled = known.index.get_indexer(pd.Index(grouping.names.values)) < 0
@@ -42,6 +43,8 @@ def load(options: TableOptions, rng: np.random.Generator) -> Dataset:
         cells.fail(f'{metric} cannot score "{options.target}", which holds {"classes" if classes else "fractions"}')
     own = Labels(rest, grouping.names)
     divided = _divide(options, [labels, own] if options.targets else [own], examples, values, rng)
+    if metric in ("auroc", "balanced_accuracy") and not all(np.ptp(values[p]) for split in divided for p in split):
+        cells.fail(f"{metric} needs two classes in every split, and one is too rare; use fewer folds, or more examples")
     inputs = _Inputs(options, rest, grouping, values, bool(classes), np.concatenate(divided[0][:2]))
     schema = Schema(layout, inputs.choose())
 
@@ -50,7 +53,7 @@ def load(options: TableOptions, rng: np.random.Generator) -> Dataset:
         notes.append(f"{len(known) - len(examples):,} targets left out: their example has no rows")
     if kind == "integer" and len(np.unique(values)) <= 20:
         notes.append(f'"{options.target}" is predicted as a number; if its values are classes, set predict: class')
-    sets, folds = encoding.encode(rest, grouping, schema), divided if len(divided) > 1 else ()
+    sets, folds = encoding.encode(rest, grouping, schema)[0], divided if len(divided) > 1 else ()
     return Dataset(sets, values, kind, metric, *divided[0], classes, folds=folds, schema=schema, notes=tuple(notes))
 
 
@@ -142,14 +145,15 @@ class _Inputs:
         details = [f"{len(column.values):,} values"] * (found is None) + [f"{max(gaps, 0.01):.0%} missing"] * bool(gaps)
         shown = column.name + (f" ({', '.join(details)})" if details else "")
         self._say(f"{kind}, of the {fields.level(column, examples, members)}", shown)
-        return fields.field_of(column, kind)
+        return fields.field_of(self.cells, column, kind, found)
 
     def _gives_away(self, column: Column, found: np.ndarray | None) -> bool:
         """Both its least and its greatest value in an example must, or it is the set that tells, not one row."""
-        per_row = pd.Series(column.codes if found is None else found[column.codes]).groupby(self.grouping.examples)
+        values = np.where(column.blank, np.nan, column.codes) if found is None else found[column.codes]
+        per_row, gap = pd.Series(values).groupby(self.grouping.examples), -1 if found is None else np.nan
         asked = np.random.default_rng(0).permutation(self.untested)
         return all(
-            leaks.gives_away(extreme.to_numpy(np.float64)[asked], found is None, self.targets[asked], self.classes)
+            leaks.gives_away(extreme.fillna(gap).to_numpy()[asked], found is None, self.targets[asked], self.classes)
             for extreme in (per_row.min(), per_row.max())
         )
 

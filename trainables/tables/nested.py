@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from trainables.errors import InputError, unknown
-from trainables.tables.cells import MEMBER, RECORD, Cells, key, require_size
-from trainables.tables.schema import Dialect, Layout
+from trainables.tables.cells import MEMBER, RECORD, Cells, number_as_text, require_size
+from trainables.tables.schema import Dialect, Layout, key
 
 Row = dict[str, str]
 
@@ -33,6 +33,8 @@ def flatten(source: object, records: list[Any], layout: Layout, dialect: Dialect
                 for name, text in row.items():
                     if name not in columns:
                         columns[name] = columns.get(names.setdefault(key(name), name), [])
+                    if len(columns[name]) > len(places):
+                        raise InputError(f'two fields are named "{name}", apart from their case; rename one')
                     columns[name].extend([""] * (len(places) - len(columns[name])) + [text])
                 places.append(number)
         except InputError as error:
@@ -72,7 +74,7 @@ def _leaves(value: Any, name: str, skipped: str | None = None) -> Iterator[tuple
                 raise InputError(f'"{field}" holds a list; name the outer list as member and the inner as element')
             yield from _leaves(inner, f"{name}.{place}")
     else:
-        yield name, "" if value is None else str(value)
+        yield name, "" if value is None else number_as_text(str(value)) if isinstance(value, float) else str(value)
 
 
 def _field(item: Any, name: str) -> Any:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from trainables.errors import InputError, unknown
 from trainables.metrics import METRICS
-from trainables.tables.schema import Dialect, FieldType, Layout
+from trainables.tables.schema import Dialect, FieldType, Layout, key
 
 MOST_FOLDS = 20
 Name = str | int  # without a header, columns go by number
@@ -30,7 +30,7 @@ class TableOptions(Dialect):
     folds: int | None = None
 
     def __post_init__(self) -> None:
-        roles = [str(name).casefold() for name in (self.example, self.target, self.member) if name is not None]
+        roles = [key(name) for name in (self.example, self.target, self.member) if name is not None]
         if len(set(roles)) < len(roles):
             raise InputError("example, member and target must be different columns")
         if self.metric is not None and self.metric not in METRICS:

@@ -1,10 +1,19 @@
 """How a file is laid out and what its columns mean. Importing this does not import pandas."""
 
+import re
+import unicodedata
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from trainables.errors import InputError
+
 FieldType = Literal["number", "boolean", "date", "category"]
 PERIODS = (1, 7, 365.25)  # days; a date is also the sine and cosine of its place within each
+
+
+def key(name: object) -> str:
+    """Names of columns match whatever their case, and however their words are parted."""
+    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", str(name)).casefold()).strip()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,6 +23,19 @@ class Dialect:
     sheet: str | int | None = None
     encoding: str | None = None
     decimal: Literal[".", ","] | None = None
+    dayfirst: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f'decimal must be "." or ",", not {self.decimal!r}')
+
+
+@dataclass(frozen=True)
+class Notation:
+    """How a column's values are written, as far as they show it."""
+
+    decimal: str | None = None
+    unit: str | None = None
     dayfirst: bool | None = None
 
 
@@ -30,6 +52,10 @@ class Field:
     name: str
     type: FieldType | Literal["token"]  # a token is a whole number that stands for itself
     categories: tuple[str, ...] = ()
+    # What the study's file showed, to read a new one by and to compare it with.
+    notation: Notation = Notation()
+    span: tuple[float, ...] = ()  # of a number: the least and the greatest
+    gaps: bool = False
 
 
 @dataclass(frozen=True)
@@ -58,5 +84,8 @@ class Schema:
 
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> "Schema":
-        fields = (Field(field["name"], field["type"], tuple(field["categories"])) for field in content["fields"])
+        fields = (
+            Field(f["name"], f["type"], tuple(f["categories"]), Notation(**f["notation"]), tuple(f["span"]), f["gaps"])
+            for f in content["fields"]
+        )
         return cls(Layout(**content["layout"]), tuple(fields))

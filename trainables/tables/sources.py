@@ -11,19 +11,27 @@ import pyarrow as pa
 
 from trainables.errors import InputError
 from trainables.tables import grids, nested
-from trainables.tables.cells import FILE, FOLDER, MEMBER, RECORD, Cells, key, require_size
-from trainables.tables.schema import Dialect, Layout
+from trainables.tables.cells import FILE, FOLDER, MEMBER, RECORD, Cells, number_as_text, require_size
+from trainables.tables.schema import Dialect, Layout, key
 
 MOST_BYTES = 2**31  # of a file, and of its text once unpacked
+ARCHIVES = (".zip", ".7z", ".tar", ".tgz", ".bz2", ".xz", ".zst")
 WORKBOOKS, PARQUET, JSON = (".xlsx", ".xlsm", ".xls", ".ods"), (".parquet", ".pq"), (".json", ".jsonl", ".ndjson")
 
 
-def read(source: Path | pd.DataFrame, layout: Layout, dialect: Dialect) -> Cells:
+def read(source: Path | pd.DataFrame, layout: Layout, dialect: Dialect, lone: bool = False) -> Cells:
+    """If `lone`, a file that nothing divides into examples is one example, as it would be in a folder."""
     if isinstance(source, pd.DataFrame):
         return _from_arrow("the DataFrame", to_arrow(source), layout, dialect)
     try:
-        return _read_folder(source, layout, dialect) if source.is_dir() else _read_file(source, layout, dialect)
-    except (OSError, pa.ArrowException) as error:
+        if source.is_dir():
+            names = sorted(path.relative_to(source) for path in source.rglob("*") if path.is_file())
+            names = [name for name in names if not any(part.startswith((".", "~$")) for part in name.parts)]
+            return _read_folder(source, names, layout, dialect)
+        cells = _read_file(source, layout, dialect)
+        whole = lone and not layout.example and cells.unit != RECORD
+        return _read_folder(source.parent, [Path(source.name)], layout, dialect) if whole else cells
+    except (OSError, UnicodeEncodeError, pa.ArrowException) as error:
         raise InputError(f"{source}: cannot be read: {getattr(error, 'strerror', None) or error}") from error
 
 
@@ -64,6 +72,8 @@ def to_arrow(frame: pd.DataFrame) -> pa.Table:
 
 def _read_file(path: Path, layout: Layout, dialect: Dialect) -> Cells:
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix in ARCHIVES:
+        raise InputError(f"{path}: unpack it first; of packed files, only .gz is read")
     if suffix in PARQUET:
         from pyarrow import parquet
 
@@ -102,7 +112,7 @@ def _text(path: Path, encoding: str | None) -> str:
 
 def _records(path: Path, text: str) -> list[Any]:
     """From a JSON array, or from one value after another."""
-    decoder, values, place = json.JSONDecoder(parse_float=str, parse_int=str), [], 0
+    decoder, values, place = json.JSONDecoder(parse_float=number_as_text, parse_int=str), [], 0
     try:
         while (place := json.decoder.WHITESPACE.match(text, place).end()) < len(text):  # type: ignore[attr-defined]
             value, place = decoder.raw_decode(text, place)
@@ -114,15 +124,15 @@ def _records(path: Path, text: str) -> list[Any]:
 
 def _from_arrow(source: object, table: pa.Table, layout: Layout, dialect: Dialect) -> Cells:
     table = table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
+    if not layout.header and table.column_names == list(map(str, range(table.num_columns))):  # as pandas numbers them
+        table = table.rename_columns([str(i + 1) for i in range(table.num_columns)])
     if any(pa.types.is_nested(column.type) for column in table.columns):
         return nested.flatten(source, table.to_pylist(), layout, dialect)
     return Cells.of(source, table, np.arange(len(table)) + 1, dialect)
 
 
-def _read_folder(folder: Path, layout: Layout, dialect: Dialect) -> Cells:
+def _read_folder(folder: Path, names: list[Path], layout: Layout, dialect: Dialect) -> Cells:
     """Each file's rows, with its path (without the extension) in "file" and that of its subfolder in "folder"."""
-    names = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-    names = [name for name in names if not any(part.startswith((".", "~$")) for part in name.parts)]
     if not names:
         raise InputError(f"{folder}: the folder has no files")
     parts: list[Cells] = []

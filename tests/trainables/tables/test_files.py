@@ -38,6 +38,9 @@ SPELLINGS = {
     "blank rows": "\n\n" + CLEAN.replace("\n", "\n\n") + ",,,,,,\n",
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "title and total": "Orders, 2021\n\n" + CLEAN + "Total,,9999,,,,\n",
+    "subtotals and a footer": CLEAN.replace("\nc7,", "\nc6,Subtotal,12,,,,\nc7,") + "Exported by Ann,,,,,,\n",
+    "two-digit years": saved(date_format="%d/%m/%y"),
+    "named months and two-digit years": saved(date_format="%d-%b-%y"),
     "header repeated": CLEAN.replace("\nc7,", f"\n{CLEAN.splitlines()[0]}\nc7,", 1),
     "other case": saved(FRAME.rename(columns=str.upper).replace("tea", "Tea")),
     "all quoted": saved(quoting=1),
@@ -92,6 +95,15 @@ def test_nested_records_a_folder_and_a_second_file_give_the_same_data(tmp_path, 
     assert joined.fingerprint() == clean and "1 targets left out: their example has no rows" in joined.notes
 
 
+def test_two_sheets_that_fit_need_a_choice_and_one_may_hold_the_targets(tmp_path, clean):
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        FRAME.drop(columns="churned").to_excel(book, sheet_name="Orders", index=False)
+        FRAME[["customer", "churned"]][:20].to_excel(book, sheet_name="Customers", index=False)
+    with pytest.raises(InputError, match="both fit; set sheet"):
+        load(tmp_path / "a.xlsx")
+    assert load(tmp_path / "a.xlsx", sheet="orders", targets=tmp_path / "a.xlsx").fingerprint() == clean
+
+
 def test_identifiers_stay_text(path):
     assert len(load(path, CLEAN.replace("c7,", "007,").replace("c8,", "7,").replace("c9,", "NA,")).targets) == 20
 
@@ -106,6 +118,9 @@ MISTAKES = [
     (CLEAN.replace(",tea", ',"tea', 1), {}, "quotation mark"),
     (saved(FRAME.assign(day=[f"0{i % 9 + 1}/02/2021" for i in range(80)])), {}, "set dayfirst"),
     (saved(FRAME.assign(price=[f"1,{i * 7 + 100}" for i in range(80)]), sep=";"), {}, "set decimal"),
+    (saved(date_format="%y-%m-%d"), {}, "seems to have the year first"),
+    (saved(FRAME.assign(price=[*FRAME.price[1:].map("{} kg".format), "500 g"])), {}, '"500 g" is not a number'),
+    (saved(FRAME.assign(churned=FRAME.customer == "c1")), {"metric": "auroc"}, "needs two classes in every split"),
     (CLEAN, {"target": "Churn"}, 'unknown column "Churn"; did you mean "churned"'),
     (saved(FRAME.assign(churned=1)), {}, "nothing to learn"),
     (saved(FRAME[:5]), {}, "5 examples with a target"),

@@ -56,6 +56,8 @@ def test_a_column_that_gives_the_target_away_is_named_and_left_out_unless_asked_
     frame["leak"] = frame.churned.map({0: "open", 1: "closed"}) if kind == "category" else 50 * frame.churned + frame.x
     assert [field.name for field in read(frame).schema.fields] == ["x"]
     assert any("gives the target away" in note and note.endswith("leak") for note in read(frame).notes)
+    in_one_row = pd.concat([frame, frame.assign(leak=None, x=-frame.x)])
+    assert [field.name for field in read(in_one_row).schema.fields] == ["x"]
     assert len(read(frame, types={"leak": kind}).schema.fields) == 2
 
 
