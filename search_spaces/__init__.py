@@ -70,8 +70,7 @@ _USUAL: dict[str, Value] = {
     "cell": "lstm",
     "input_dropout": 0.5,
 }
-# These models vary only where they see a sample of a set, and then by much.
-_SLOWER: dict[str, Value] = {**_USUAL, "hidden_size": 48, "learning_rate": 0.004, "mc_samples": 20}
+_SLOWER: dict[str, Value] = {**_USUAL, "hidden_size": 48, "learning_rate": 0.004}
 _OPENINGS: dict[str, list[dict[str, Value]]] = {
     "janossy": [{**_SLOWER, "arity": 2}],
     "set_transformer": [{**_SLOWER, "hidden_size": 32}],

@@ -23,7 +23,7 @@ _LEAN = {
     **dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1"),
     # Tune's actors ask for an environment of their own, so they cannot use the workers that Ray starts ahead.
     **dict.fromkeys(["RAY_enable_worker_prestart", "RAY_prestart_worker_first_driver"], "0"),
-    "RAY_gcs_rpc_server_reconnect_timeout_s": "5",  # how long anything else waits for a Ray that was killed
+    "SPT_NOENV": "1",  # a process that renames itself keeps its environment, by which the reaper knows it
 }
 
 

@@ -30,7 +30,7 @@ class Feed:
                 stdout=log,
                 stderr=log,
                 env=os.environ | OFFLINE | _SETTINGS | {"MLFLOW_TRACKING_URI": server},
-                start_new_session=True,  # Ctrl-C must not cut it short; it ends when its input does
+                start_new_session=True,  # Ctrl-C must not cut it short; it ends when the driver does
             )
         self._writer = ThreadPoolExecutor(1)  # a full pipe then blocks this thread, not the study
 
@@ -40,21 +40,20 @@ class Feed:
 
     def close(self, patient: bool) -> bool:
         """Wait until MLflow has everything, and say whether it does."""
-        self._writer.submit(self._write, None)
+        self._writer.submit(self._write, pickle.dumps(None))
         try:
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(None if patient else HURRIED_SECONDS)
         finally:
             self._process.kill()
             self._writer.shutdown()
+            self._process.communicate()  # closes the pipe
         if self._process.wait() == 0 or not patient:
             self._log.unlink(missing_ok=True)
         return self._process.returncode == 0
 
-    def _write(self, message: bytes | None) -> None:
+    def _write(self, message: bytes) -> None:
         assert self._process.stdin
         with suppress(BrokenPipeError):  # close() reports it
-            if message is None:
-                return self._process.stdin.close()
             self._process.stdin.write(message)
             self._process.stdin.flush()

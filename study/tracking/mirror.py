@@ -6,7 +6,6 @@ import queue
 import sys
 import threading
 import time
-from contextlib import suppress
 from pathlib import Path
 from typing import IO
 from urllib.parse import urlsplit
@@ -24,11 +23,11 @@ Message = Run | Summary | Path
 
 def _receive(source: IO[bytes], inbox: "queue.SimpleQueue[Message]", ended: threading.Event) -> None:
     try:
-        with suppress(EOFError, pickle.UnpicklingError):  # the driver has finished, or was killed in mid-message
-            while True:
-                inbox.put(pickle.load(source))
-    finally:
-        ended.set()
+        while message := pickle.load(source):  # the driver's last is None
+            inbox.put(message)
+    except Exception:  # it was killed. The next launch sends everything again, so nothing is worth outliving it for.
+        os._exit(1)
+    ended.set()
 
 
 def _write(store: Store, waiting: dict[object, Message]) -> None:

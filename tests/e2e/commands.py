@@ -127,4 +127,5 @@ def assert_on_loopback(process):
 
 def assert_all_end(processes):
     alive = psutil.wait_procs(processes, timeout=20)[1]
-    assert not [process.cmdline() for process in alive if process.status() != psutil.STATUS_ZOMBIE]
+    left = [process.cmdline() for process in alive if process.status() != psutil.STATUS_ZOMBIE]
+    assert not left, left
