@@ -101,7 +101,7 @@ def _space(model: ModelSpec, replacements: Space, data: Dataset) -> Space:
         space["batch_size"] = [size for size in sizes if int(size) * LEAST_STEPS <= len(data.train)][-2:] or sizes[:1]
     wide = len(data.train) < FEW_EXAMPLES and sets.reals.shape[1] >= MANY_REALS
     if not (wide or ("input_dropout" in given and sets.reals.shape[1])):
-        del space["input_dropout"]
+        space.pop("input_dropout", None)
     if not model.model.is_random(sets, {"truncate_k": least}):
         space["mc_samples"] = [1]
     return space

@@ -34,9 +34,11 @@ every_model = pytest.mark.parametrize("name", MODELS)
 def build(name, shape=SHAPE):
     torch.manual_seed(0)
     model = MODELS[name].build(shape, hidden_size=7)
-    for parameter in model.parameters():
+    for part, parameter in model.named_parameters():
         # Far from the start, where every model is nearly constant, but not so far that a deep one explodes.
         parameter.data.normal_(std=min(0.7, 1.3 * parameter.shape[-1] ** -0.5))
+        if "queries" in part:  # a saturated softmax would leave them no gradient to compare
+            parameter.data /= 8
     return model
 
 
