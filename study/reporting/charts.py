@@ -61,12 +61,10 @@ def _cost(evidence: Evidence) -> Chart:
     ring = {"size": 22, "symbol": "circle-open", "color": "#555"}
     traces += [_line("front", front, line=GREY | {"shape": "hv"}, mode="lines+markers", marker=ring)] * bool(front)
     caption = "Diamonds are winners and dots other complete trials. No cheaper winner beats a ringed one."
-    return Chart(
-        "Score against cost",
-        caption,
-        traces,
-        _axes("multiply-adds per example", f"validation {evidence.metric}", x="log"),
-    )
+    layout = _axes("multiply-adds per example", f"validation {evidence.metric}", x="log")
+    costs = [cost for trace in traces for cost in trace["x"]] or [1]
+    layout["xaxis"]["dtick"] = 1 if max(costs) > 300 * min(costs) else "D2"  # powers of ten, or also 2 and 5 times them
+    return Chart("Score against cost", caption, traces, layout)
 
 
 def _samples(evidence: Evidence) -> list[Chart]:

@@ -20,7 +20,9 @@ def test_every_model_trains_on_a_task(name, tmp_path, monkeypatch):
     if name.startswith("cloud"):
         options["path"] = write_npz(tmp_path / "shapes.npz")
     if name == "table":
-        (tmp_path / "t.csv").write_text("e,x,y\n" + "".join(f"{i % 40},{i % 2 + i % 7 / 3},{i % 2}\n" for i in range(120)))
+        (tmp_path / "t.csv").write_text(
+            "e,x,y\n" + "".join(f"{i % 40},{i % 2 + i % 7 / 3},{i % 2}\n" for i in range(120))
+        )
         options = {"path": tmp_path / "t.csv", "example": "e", "target": "y"}
     data = TASKS[name](**options).load(np.random.default_rng(0))
     check(data)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from trainables.data import Dataset, Split
+from trainables.data import Dataset, Split, offsets_of
 from trainables.errors import InputError
 from trainables.metrics import METRICS
 from trainables.tables import encoding, fields, leaks, sources, splits, targets
@@ -148,14 +148,13 @@ class _Inputs:
         return fields.field_of(self.cells, column, kind, found)
 
     def _gives_away(self, column: Column, found: np.ndarray | None) -> bool:
-        """Both its least and its greatest value in an example must, or it is the set that tells, not one row."""
+        """By one filled row of each example, taken at random among its sorted values, whatever the file's order."""
         values = np.where(column.blank, np.nan, column.codes) if found is None else found[column.codes]
-        per_row, gap = pd.Series(values).groupby(self.grouping.examples), -1 if found is None else np.nan
-        asked = np.random.default_rng(0).permutation(self.untested)
-        return all(
-            leaks.gives_away(extreme.fillna(gap).to_numpy()[asked], found is None, self.targets[asked], self.classes)
-            for extreme in (per_row.min(), per_row.max())
-        )
+        examples, rng = self.grouping.examples, np.random.default_rng(0)
+        filled, starts = np.bincount(examples, ~np.isnan(values)), offsets_of(np.bincount(examples))[:-1]
+        taken = values[np.lexsort((values, examples))[starts + (rng.random(len(filled)) * filled).astype(int)]]
+        taken, asked = np.nan_to_num(taken, nan=-1) if found is None else taken, rng.permutation(self.untested)
+        return leaks.gives_away(taken[asked], found is None, self.targets[asked], self.classes)
 
     def _say(self, finding: str, name: str) -> None:
         self.findings.setdefault(finding, []).append(name)

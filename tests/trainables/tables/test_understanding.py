@@ -61,6 +61,12 @@ def test_a_column_that_gives_the_target_away_is_named_and_left_out_unless_asked_
     assert len(read(frame, types={"leak": kind}).schema.fields) == 2
 
 
+def test_a_column_that_tells_the_target_only_as_a_whole_set_is_kept(read):
+    frame = many(100).loc[np.arange(20_000) % 100]
+    frame["x"] = np.random.default_rng(0).random(len(frame)) + 0.2 * frame.churned
+    assert [field.name for field in read(frame).schema.fields] == ["x"]
+
+
 def test_the_kind_of_target_follows_its_values_unless_an_option_says(read):
     number = FRAME.index % 20 % 4
     assert [read(FRAME.assign(churned=y)).kind for y in (number, number / 3, number.map("abcd".__getitem__))] == [
