@@ -167,3 +167,28 @@ def test_a_demand_that_can_never_be_met_is_an_error(home):
     assert result.returncode == 2 and result.stderr.startswith(
         "gpus_per_trial is 0.5, but there is no machine with a GPU"
     )
+
+
+FAULTY = """
+import os, torch
+from trainables.models.deepsets import DeepSets
+
+class Greedy(DeepSets):
+    def __init__(self, shape, hidden_size):
+        torch.empty(2**50)
+
+class Doomed(DeepSets):
+    def forward(self, batch):
+        os.kill(os.getpid(), 9)
+"""
+
+
+@pytest.mark.slow
+def test_trials_that_exhaust_memory_or_crash_fail_with_their_cause_and_spare_the_others(home):
+    (home / "faulty.py").write_text(FAULTY)
+    (home / "s.yaml").write_text(STUDY.replace("hats", "'faulty:Greedy', 'faulty:Doomed'"))
+    result = launch(home, "--trials", 1)
+    assert result.returncode == 1 and len(result.stderr.splitlines()) == 2
+    table = pd.read_csv(home / "out/trials.csv").set_index("model")
+    assert table.state.to_dict() == {"deepsets": "complete", "Greedy": "failed", "Doomed": "failed"}
+    assert "allocate" in table.error["Greedy"] and "its process died 3 times" in table.error["Doomed"]
