@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from study.reporting import published
 from study.reporting.evidence import Evidence
-from study.reporting.verdict import number
+from study.reporting.verdict import score
 from study.summary import BASELINES
 
 NOTE = "Test score ± its standard deviation over seeds. Bold: the best on validation. In brackets: the paper's figure."
@@ -41,7 +41,7 @@ class Grid:
         rows = {}
         for task in tasks:
             reference = task.record.reference(task.task)
-            floors = [Cell(number(float(reference[name]))) if reference else Cell() for name in BASELINES]
+            floors = [Cell(score(float(reference[name]), task)) if reference else Cell() for name in BASELINES]
             rows[task.task] = (task.metric, [*floors, *(_cell(task, model) for model in models)])
         return cls(["constant", "size only", *models], rows)
 
@@ -80,6 +80,6 @@ def _cell(task: Evidence, model: str) -> Cell:
     paper = "" if figure is None else f"{figure:.3f}"
     if not (row and row.seeds):
         return Cell("failed" if row else "running" if model in task.trials else "skipped", paper=paper)
-    score = row.numbers["test_mean"]
-    spread = f"± {number(row.numbers['test_std'], like=score)}" if "test_std" in row.numbers else ""
-    return Cell(number(score), spread, paper, model == next(iter(task.tested)), row.verdict)
+    mean = row.numbers["test_mean"]
+    spread = f"± {score(row.numbers['test_std'], task, like=mean)}" if "test_std" in row.numbers else ""
+    return Cell(score(mean, task), spread, paper, model == next(iter(task.tested)), row.verdict)

@@ -26,7 +26,12 @@ def write(record: Record) -> Path:
     environment = Environment(
         loader=PackageLoader("study.reporting"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
-    environment.filters |= {"number": verdict.number, "amount": verdict.count, "settings": verdict.settings}
+    environment.filters |= {
+        "score": verdict.score,
+        "number": verdict.number,
+        "amount": verdict.count,
+        "settings": verdict.settings,
+    }
     page = environment.get_template(FILE).render(
         outline=record.outline,
         runs=runs,

@@ -20,7 +20,12 @@ class Verdict:
 def number(value: float, like: float | None = None) -> str:
     """With as many decimals as `like` would get, so that a spread lines up with its score."""
     size = abs(value if like is None else like)
-    return format(value, ",.0f" if size >= 1000 else ".4f" if size >= 0.01 or not size else ".2e")
+    return format(value, ",.0f" if size >= 1000 else "z.4f" if size >= 0.01 or not size else ".2e")
+
+
+def score(value: float, evidence: Evidence, like: float | None = None) -> str:
+    """Errors can have any size; the other metrics are at most one."""
+    return number(value, 1 if evidence.sign > 0 else like)
 
 
 def count(value: float) -> str:
@@ -52,11 +57,11 @@ def verdict(evidence: Evidence) -> Verdict:
     row, numbers, (low, high) = best.summary, best.summary.numbers, bounds(evidence, best)
     tied = [model for model, other in others if p_value(best.values, other.values) >= LEVEL]
     ahead = [m for m, o in others if m not in tied and evidence.sign * (o.values.mean() - best.values.mean()) > 0]
-    constant, size = (number(numbers[name]) for name in BASELINES)
+    mean, constant, size = (score(numbers[name], evidence) for name in ("test_mean", *BASELINES))
     sentences = [
         f"Chosen on validation, with {', '.join(settings(row.winner))}"
         f"{' (in the best fold; each chose its own)' * bool(evidence.outline.folds)}.",
-        f"Its test {evidence.metric} is {number(numbers['test_mean'])} (95% interval {number(low)} to {number(high)}). "
+        f"Its test {evidence.metric} is {mean} (95% interval {score(low, evidence)} to {score(high, evidence)}). "
         f"A constant gets {constant}, and set sizes alone {size}.",
         f"One prediction costs {count(numbers['cost'])} multiply-adds. {_order(row)}",
     ]
