@@ -24,7 +24,8 @@ def inspect(evaluator: Evaluator, random: bool, rng: np.random.Generator) -> Arr
     found = {"attention": as_array([_attention(evaluator, example, rng) for example in test[:SHOWN_EXAMPLES]])}
     if random:
         typical = evaluator.data.sets.elements(evaluator.sampler.k)[test].mean()
-        probed = rng.permutation(len(test))[: int(np.clip(ELEMENTS / (typical + 1), 50, EXAMPLES))]
+        shared = np.random.default_rng(0).permutation(len(test))  # so that models are compared on the same examples
+        probed = shared[: int(np.clip(ELEMENTS / (typical + 1), 50, EXAMPLES))]
         passes = evaluator.passes(test[probed], fresh_keys(rng, PASSES, len(probed)))
         found |= {"probed": probed, "passes": passes.astype(np.float32)}
     return found

@@ -40,7 +40,16 @@ def charts(evidence: Evidence) -> list[Chart]:
     """Those that have something to show."""
     made = [_cost(evidence), *_samples(evidence), _order(evidence), _truncation(evidence), *_sizes(evidence)]
     made += [_importance(evidence), _history(evidence), _curves(evidence)]
-    return [chart for chart in made if chart.traces]
+    return [_ticked(chart) for chart in made if chart.traces]
+
+
+def _ticked(chart: Chart) -> Chart:
+    """Plotly would label every digit of a short logarithmic axis, one upon another."""
+    for axis in "xy":
+        if chart.layout[f"{axis}axis"]["type"] == "log":
+            values = [value for trace in chart.traces for value in trace[axis]]
+            chart.layout[f"{axis}axis"]["dtick"] = 1 if max(values) > 300 * min(values) else "D2"  # 1, 2, 5, 10
+    return chart
 
 
 def _cost(evidence: Evidence) -> Chart:
@@ -62,8 +71,6 @@ def _cost(evidence: Evidence) -> Chart:
     traces += [_line("front", front, line=GREY | {"shape": "hv"}, mode="lines+markers", marker=ring)] * bool(front)
     caption = "Diamonds are winners and dots other complete trials. No cheaper winner beats a ringed one."
     layout = _axes("multiply-adds per example", f"validation {evidence.metric}", x="log")
-    costs = [cost for trace in traces for cost in trace["x"]] or [1]
-    layout["xaxis"]["dtick"] = 1 if max(costs) > 300 * min(costs) else "D2"  # powers of ten, or also 2 and 5 times them
     return Chart("Score against cost", caption, traces, layout)
 
 
