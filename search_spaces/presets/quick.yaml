@@ -5,7 +5,7 @@ tasks:
   - {task: unique_count, m: 3, examples: 5000}
 trials: 4
 epochs: 24
-seeds: 2
+seeds: 3
 space:
   hidden_size: {low: 12, high: 32, log: true}
   truncate_k: [2, all]
