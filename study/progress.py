@@ -67,11 +67,12 @@ class Progress:
             whole = self._whole.get(pair, typical)
             work += (seconds + whole) / (self._finished[pair] + 1) * self._trials_left(pair)
             finals += whole * self._finals_left(pair)
-        begun = {final: sum(r.outcome.seconds for r in search.active.values() if r.final == final) for final in (0, 1)}
+        in_trials = sum(run.outcome.seconds for run in search.active.values() if not run.final)
+        in_finals = sum(run.outcome.seconds for run in search.active.values() if run.final)
         longest = max((self._whole.get(r.pair, typical) - r.outcome.seconds for r in search.active.values()), default=0)
         slots, allowed = max(1, self.slots()), max(0, search.deadline - time.monotonic())
-        searching = min(max((work - begun[0]) / slots, longest * bool(begun[0]), 0), allowed)
-        return max(0, searching + (finals - begun[1]) / slots)
+        searching = min(max((work - in_trials) / slots, longest * bool(in_trials), 0), allowed)
+        return max(0, searching + (finals - in_finals) / slots)
 
     def _count(self, run: Run) -> None:
         outcome, metric = run.outcome, self.search.plan.datasets[run.pair.task].metric

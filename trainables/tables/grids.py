@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -146,13 +147,14 @@ def _tidied(cells: Cells) -> Cells:
 
     columns = list(cells.columns.values())
     last = np.arange(len(cells)) == len(cells) - 1
-    label = next(column for column in columns if column.text(len(cells) - 1))
-    alone = sum(bool(column.text(len(cells) - 1)) for column in columns) == 1 < len(columns) - 1
-    if alone and " " in label.text(len(cells) - 1) and label.counts[label.codes[-1]] == 1:
+    label, *others = (column for column in columns if column.text(len(cells) - 1))
+    text, unique = label.text(len(cells) - 1), label.counts[label.codes[-1]] == 1
+    if unique and not others and len(columns) > 2 and " " in text:
         return _tidied(cells.without(last, "it is a remark"))
     marks = [column.values.str.fullmatch(TOTAL).to_numpy() for column in columns]
     totals = np.logical_or.reduce([mark[column.codes] for mark, column in zip(marks, columns, strict=True)])
     if totals.any():  # the word may be data, but then its row lacks nothing that all others have
         lacking = np.logical_or.reduce([column.blank & ~column.blank[~totals].any() for column in columns])
-        cells = cells.without(totals & (lacking | last & (totals.sum() == 1)), "it is a total")
+        closing = unique and bool(re.fullmatch(TOTAL, text))
+        cells = cells.without(totals & lacking | last & closing, "it is a total")
     return cells

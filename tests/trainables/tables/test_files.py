@@ -104,6 +104,10 @@ def test_two_sheets_that_fit_need_a_choice_and_one_may_hold_the_targets(tmp_path
     assert load(tmp_path / "a.xlsx", sheet="orders", targets=tmp_path / "a.xlsx").fingerprint() == clean
 
 
+def test_a_last_row_whose_product_ends_in_total_is_data(path):
+    assert len(load(path, CLEAN + "c1,i0,1,2021-01-01,True,Toothpaste Total,1\n").sets.reals) == 81
+
+
 def test_identifiers_stay_text(path):
     assert len(load(path, CLEAN.replace("c7,", "007,").replace("c8,", "7,").replace("c9,", "NA,")).targets) == 20
 
