@@ -149,10 +149,15 @@ class _Inputs:
 
     def _gives_away(self, column: Column, found: np.ndarray | None) -> bool:
         """By one filled row of each example, taken at random among its sorted values, whatever the file's order."""
-        values = np.where(column.blank, np.nan, column.codes) if found is None else found[column.codes]
+        distinct = np.where(column.values == "", np.nan, np.arange(len(column.values))) if found is None else found
+        ascending, ranks = np.unique(distinct, return_inverse=True)  # NaN comes last
         examples, rng = self.grouping.examples, np.random.default_rng(0)
-        filled, starts = np.bincount(examples, ~np.isnan(values)), offsets_of(np.bincount(examples))[:-1]
-        taken = values[np.lexsort((values, examples))[starts + (rng.random(len(filled)) * filled).astype(int)]]
+        rows = np.sort(examples * np.int64(len(ascending)) + ranks[column.codes])  # far quicker than lexsort
+        filled, starts = (
+            np.bincount(examples, ~np.isnan(distinct)[column.codes]),
+            offsets_of(np.bincount(examples))[:-1],
+        )
+        taken = ascending[rows[starts + (rng.random(len(filled)) * filled).astype(int)] % len(ascending)]
         taken, asked = np.nan_to_num(taken, nan=-1) if found is None else taken, rng.permutation(self.untested)
         return leaks.gives_away(taken[asked], found is None, self.targets[asked], self.classes)
 
