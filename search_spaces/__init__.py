@@ -48,6 +48,7 @@ SPACES: dict[str, Space] = {
         "pooling": ["extremes", "moments", "all"],
         "deviation": ["none", "members", "both"],
         "pairs": [False, True],
+        "repeats": [False, True],
     },
 }
 
@@ -75,8 +76,8 @@ _OPENINGS: dict[str, list[dict[str, Value]]] = {
     "janossy": [{**_SLOWER, "arity": 2}],
     "set_transformer": [{**_SLOWER, "hidden_size": 32}],
     "symmetric": [
-        {**_SLOWER, "pooling": "extremes", "deviation": "members", "pairs": False},
-        {**_SLOWER, "pooling": "all", "deviation": "none", "pairs": True},
+        {**_SLOWER, "pooling": "extremes", "deviation": "members", "pairs": False, "repeats": False},
+        {**_SLOWER, "pooling": "all", "deviation": "none", "pairs": True, "repeats": True},
     ],
 }
 

@@ -102,6 +102,8 @@ def _space(model: ModelSpec, replacements: Space, data: Dataset) -> Space:
     wide = len(data.train) < FEW_EXAMPLES and sets.reals.shape[1] >= MANY_REALS
     if not (wide or ("input_dropout" in given and sets.reals.shape[1])):
         space.pop("input_dropout", None)
+    if not (sets.tokens.shape[1] or model.imported):
+        space.pop("repeats", None)
     if not model.model.is_random(sets, {"truncate_k": least}):
         space["mc_samples"] = [1]
     return space

@@ -41,6 +41,7 @@ _BUILT_IN_DOMAINS: dict[str, TypeAdapter[Any]] = {
     "pooling": TypeAdapter(Literal["extremes", "moments", "all"]),
     "deviation": TypeAdapter(Literal["none", "members", "both"]),
     "pairs": TypeAdapter(bool),
+    "repeats": TypeAdapter(bool),
 }
 _ANY_VALUE: TypeAdapter[Any] = TypeAdapter(Value)
 _RESULT_COLUMNS = ("task", "model", "fold", "trial", "state", "metric", "epochs", "seconds", "cost", "seed", "error")

@@ -4,6 +4,7 @@ from torch import Tensor, nn
 from trainables.batch import Batch, Coded, Segments, dense, rowwise
 from trainables.models import Shape
 from trainables.models.layers import Elements, kernels, perceptron
+from trainables.preprocessing import UNSEEN
 
 POOLINGS = {
     "extremes": ("max", "min"),
@@ -11,6 +12,14 @@ POOLINGS = {
     "all": ("sum", "mean", "spread", "max", "min"),
 }
 DIRECTIONS = 4  # along which pairs are compared
+
+
+def shares(tokens: Tensor, segments: Segments) -> Tensor:
+    """[rows, columns]: one over the number of rows in its group that hold the same token; one for an unseen token."""
+    keys = (tokens.T * (len(segments) + 1) + segments.ids(len(tokens))).contiguous()
+    ordered = keys.sort().values
+    counts = (torch.searchsorted(ordered, keys, right=True) - torch.searchsorted(ordered, keys)).T
+    return 1 / torch.where(tokens == UNSEEN, 1, counts)
 
 
 class Pairs(nn.Module):
@@ -85,16 +94,24 @@ class Symmetric(nn.Module):
     the results; it may add features of pairs. `deviation` is "none", "members" (the upper level) or "both".
     The upper level also pools its rows as they are: a maximum or minimum of maxima is a union or an intersection,
     which training is slow to find through a perceptron. Plain sets need no upper level.
+
+    With `repeats`, an element also sees how often each of its tokens occurs in its member set and in its example.
+    Embeddings alone would have to learn, token by token, that two elements are the same.
     """
 
     def __init__(
-        self, shape: Shape, hidden_size: int, pooling: str = "all", deviation: str = "both", pairs: bool = True
+        self,
+        shape: Shape,
+        hidden_size: int,
+        pooling: str = "all",
+        deviation: str = "both",
+        pairs: bool = True,
+        repeats: bool = False,
     ) -> None:
         super().__init__()
-        self.elements = Elements(shape, hidden_size)
-        self.lower = Level(
-            self.elements.width, hidden_size, shape.typical_size, pooling, deviation == "both", pairs, False
-        )
+        self.elements, self.repeats = Elements(shape, hidden_size), repeats
+        width = self.elements.width + 2 * len(shape.vocabularies) * repeats
+        self.lower = Level(width, hidden_size, shape.typical_size, pooling, deviation == "both", pairs, False)
         self.upper = None
         if shape.most_members > 1:
             self.upper = Level(
@@ -103,6 +120,8 @@ class Symmetric(nn.Module):
         self.head = perceptron((self.upper or self.lower).width, hidden_size, shape.outputs)
 
     def forward(self, batch: Batch) -> Tensor:
-        if self.upper is None:
-            return self.head(self.lower(self.elements(batch), batch.flat))
-        return self.head(self.upper(self.lower(self.elements(batch), batch.members), batch.examples))
+        x, members = self.elements(batch), batch.members if self.upper else batch.flat
+        if self.repeats:
+            x = torch.cat([dense(x), shares(batch.tokens, members), shares(batch.tokens, batch.flat)], 1)
+        pooled = self.lower(x, members)
+        return self.head(self.upper(pooled, batch.examples) if self.upper else pooled)

@@ -33,7 +33,7 @@ every_model = pytest.mark.parametrize("name", MODELS)
 
 def build(name, shape=SHAPE):
     torch.manual_seed(0)
-    model = MODELS[name].build(shape, hidden_size=7)
+    model = MODELS[name].build(shape, hidden_size=7, **({"repeats": True} if name == "symmetric" else {}))
     for part, parameter in model.named_parameters():
         # Far from the start, where every model is nearly constant, but not so far that a deep one explodes.
         parameter.data.normal_(std=min(0.7, 1.3 * parameter.shape[-1] ** -0.5))

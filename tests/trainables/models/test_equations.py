@@ -10,6 +10,8 @@ import torch
 from tests.trainables.models.test_contract import POOL, SHAPE, batch_of, build
 from trainables.models import MODELS
 from trainables.models.set_transformer import LARGE_SET
+from trainables.models.symmetric import shares
+from trainables.preprocessing import UNSEEN
 
 EXAMPLES = [[[0, 1, 2], [3], [4, 5, 6, 7, 8]], [[9, 10]], [[11], [12, 13]]]
 
@@ -142,7 +144,19 @@ def symmetric(w, members):
         blocks = [b for v in pooled for b in (v.sum(0) / 2, v.mean(0), np.sqrt(v.var(0) + 1e-4), v.max(0), v.min(0))]
         return np.concatenate([*blocks, sums.max(0), widest, sums.min(0), np.arcsinh(4 * gaps.min(0))])
 
+    def with_shares(x, member):
+        """Equal tokens have equal embeddings."""
+        groups = (member, [other for each in members for other in each])
+        return np.append(x, [1 / sum((other[:-2] == x[:-2]).all() for other in group) for group in groups])
+
+    members = [[with_shares(x, member) for x in member] for member in members]
     return perceptron(w, "head", level("upper", [level("lower", member) for member in members]))
+
+
+def test_unseen_tokens_are_not_taken_for_repeats_of_each_other():
+    tokens = torch.tensor([[UNSEEN, 1], [UNSEEN, 1], [2, 1], [2, 3], [2, 1]])
+    found = shares(tokens, batch_of([[range(4), range(1)]]).members)
+    torch.testing.assert_close(1 / found, torch.tensor([[1.0, 3], [1, 3], [2, 3], [2, 1], [1, 1]]))
 
 
 def test_the_early_networks_start_as_the_paper_says():
