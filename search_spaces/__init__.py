@@ -77,7 +77,7 @@ _OPENINGS: dict[str, list[dict[str, Value]]] = {
     "set_transformer": [{**_SLOWER, "hidden_size": 32}],
     "symmetric": [
         {**_SLOWER, "pooling": "extremes", "deviation": "members", "pairs": False, "repeats": False},
-        {**_SLOWER, "pooling": "all", "deviation": "none", "pairs": True, "repeats": True},
+        {**_SLOWER, "learning_rate": 0.008, "pooling": "all", "deviation": "none", "pairs": True, "repeats": True},
     ],
 }
 

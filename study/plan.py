@@ -92,7 +92,7 @@ def _space(model: ModelSpec, replacements: Space, data: Dataset) -> Space:
         least = int(ks.low)
         space["truncate_k"] = ["all"] if least >= sets.max_size else Range(least, min(ks.high, sets.max_size), ks.log)
     else:
-        numbers = [min(truncation(k) or sets.max_size, sets.max_size) for k in ks]
+        numbers = [sets.kept(truncation(k)) for k in ks]
         least = min(numbers)
         if "truncate_k" not in given:
             numbers = [k for k in numbers if k == least or sets.elements(k)[data.train].mean() <= AFFORDABLE_ELEMENTS]
@@ -102,8 +102,10 @@ def _space(model: ModelSpec, replacements: Space, data: Dataset) -> Space:
     wide = len(data.train) < FEW_EXAMPLES and sets.reals.shape[1] >= MANY_REALS
     if not (wide or ("input_dropout" in given and sets.reals.shape[1])):
         space.pop("input_dropout", None)
-    if not (sets.tokens.shape[1] or model.imported):
+    if not (model.imported or sets.tokens.shape[1]):
         space.pop("repeats", None)
+    if not model.imported and sets.max_members == 1 and isinstance(ways := space.get("deviation"), list):
+        space["deviation"] = list(dict.fromkeys("none" if way == "members" else way for way in ways))
     if not model.model.is_random(sets, {"truncate_k": least}):
         space["mc_samples"] = [1]
     return space

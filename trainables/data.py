@@ -84,6 +84,10 @@ class Sets:
         chosen[examples] = True
         return chosen.repeat(self.counts)
 
+    def kept(self, truncate_k: int | None) -> int:
+        """The most elements that truncation leaves a member set."""
+        return min(truncate_k or self.max_size, self.max_size)
+
     def elements(self, truncate_k: int | None = None) -> np.ndarray:
         """The number of elements of each example that a model sees."""
         return sum_between(self.sizes.clip(0, truncate_k), self.example_offsets)

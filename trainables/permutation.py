@@ -13,6 +13,7 @@ from torch import Tensor
 from trainables.batch import Batch, Segments
 from trainables.data import Sets
 from trainables.kernels.keys import KEYS, mix, partner
+from trainables.kernels.plain import order_within
 
 
 def fresh_keys(rng: np.random.Generator, *shape: int) -> np.ndarray:
@@ -29,7 +30,7 @@ class Sampler:
 
     def __init__(self, sets: Sets, truncate_k: int | None, device: torch.device, static: bool = False) -> None:
         self.sets, self.device, self.static = sets, device, static or device.type != "cpu"
-        self.k = sets.max_size if truncate_k is None else min(truncate_k, sets.max_size)
+        self.k = sets.kept(truncate_k)
         arrays = (sets.tokens, sets.reals, sets.member_offsets, sets.members, sets.example_offsets)
         with warnings.catch_warnings():  # arrays from an object store are read-only, and stay unwritten
             warnings.filterwarnings("ignore", "The given NumPy array is not writable")
@@ -52,8 +53,7 @@ class Sampler:
         if self.rows is not None:
             rows = self.rows.index_select(0, rows)
         if self.sets.ordered:
-            by_value = self.reals[rows, 0].argsort(stable=True)
-            rows = rows[by_value[Segments(members, self.k).ids(len(rows))[by_value].argsort(stable=True)]]
+            rows = rows[order_within(self.reals[rows, :1], Segments(members, self.k))[:, 0]]
         return Batch(
             self.tokens.index_select(0, rows),
             self.reals.index_select(0, rows),

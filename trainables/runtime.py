@@ -41,7 +41,7 @@ def load_kernels() -> None:
 
 def choose_device(sets: Sets, batch_size: int, truncate_k: int | None) -> torch.device:
     """The GPU if this process has one, unless padding every set to the largest would make a batch too big."""
-    rows = batch_size * sets.max_members * min(sets.max_size, truncate_k or sets.max_size)
+    rows = batch_size * sets.max_members * sets.kept(truncate_k)
     return torch.device("cuda" if rows <= MOST_GPU_ROWS and torch.cuda.is_available() else "cpu")
 
 

@@ -9,15 +9,15 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
 
-from trainables.data import Dataset
+from trainables.data import Dataset, Params
 from trainables.metrics import METRICS, class_weights
 from trainables.permutation import Sampler
 from trainables.preprocessing import Prepared
 
 MAX_GRADIENT_NORM = 1.0
-# In standard deviations of the target. The first is the L1 loss with a gradient that settles at the answer. The
-# second serves exact answers: under L1, a commonest answer that is nearly right drowns the gradient of the others.
-HUBER_WIDTHS = {"mae": 0.05, "accuracy": 0.5}
+# The widths of Huber losses, in standard deviations of the target.
+L1_WIDTH = 0.05  # the L1 loss, with a gradient that settles at the answer
+EXACT_WIDTHS = (0.25, 8.0)  # at a learning rate of zero, and at its peak
 CHUNK_ELEMENTS = 2**15  # a larger batch is taken in parts, whose gradients add up, so that memory stays small
 EAGER_STEPS = 3  # libraries set themselves up in their first calls, which a CUDA graph cannot hold
 
@@ -25,26 +25,41 @@ EAGER_STEPS = 3  # libraries set themselves up in their first calls, which a CUD
 warnings.filterwarnings("ignore", "RNN module weights are not part of single contiguous chunk")
 
 
-def _loss(data: Dataset, device: torch.device) -> Callable[..., Tensor]:
-    """The loss whose best prediction is the metric's."""
-    if data.kind != "classes":
-        if METRICS[data.metric].squared:
-            return nn.functional.mse_loss
-        return partial(nn.functional.smooth_l1_loss, beta=HUBER_WIDTHS[data.metric])
-    weights = class_weights(data.metric, data.targets[data.train], len(data.classes))
-    return partial(nn.functional.cross_entropy, weight=torch.tensor(weights, dtype=torch.float32).to(device))
+def _exact_loss(outputs: Tensor, targets: Tensor, pace: Tensor) -> Tensor:
+    """For answers that count only if exact: squared at first, and nearly absolute as the learning rate falls.
+
+    An absolute loss sticks at the commonest answer, and a squared one leaves it for the mean where it learns nothing.
+    """
+    narrow, wide = EXACT_WIDTHS
+    width = narrow + (wide - narrow) * pace
+    return nn.functional.huber_loss(outputs / width, targets / width, reduction="sum") * width.square()
+
+
+def _loss(data: Dataset, peak_rate: float, device: torch.device) -> Callable[[Tensor, Tensor, Tensor], Tensor]:
+    """The summed loss, of outputs, targets and the learning rate, whose best prediction is the metric's."""
+    loss: Callable[..., Tensor]
+    if data.kind == "classes":
+        weights = class_weights(data.metric, data.targets[data.train], len(data.classes))
+        loss = partial(nn.functional.cross_entropy, weight=torch.tensor(weights, dtype=torch.float32).to(device))
+    elif data.metric == "accuracy":
+        return lambda outputs, targets, rate: _exact_loss(outputs, targets, rate / peak_rate)
+    elif METRICS[data.metric].squared:
+        loss = nn.functional.mse_loss
+    else:
+        loss = partial(nn.functional.smooth_l1_loss, beta=L1_WIDTH)
+    return lambda outputs, targets, _: loss(outputs, targets, reduction="sum")
 
 
 class Step:
     """Reads nothing back from the device. The state of Adam is held here: torch.optim.Adam takes seconds to import."""
 
-    def __init__(self, model: nn.Module, sampler: Sampler, task: Prepared, input_dropout: float = 0) -> None:
+    def __init__(self, model: nn.Module, sampler: Sampler, task: Prepared, params: Params) -> None:
         self.model, self.sampler, self.classify = model, sampler, task.data.kind == "classes"
-        self.input_dropout = input_dropout
+        self.input_dropout = params.get("input_dropout", 0)
         targets, scaling = torch.tensor(task.data.targets), task.preprocessing
         scaled = ((targets - scaling.target_mean) / scaling.target_scale).float()
         self.targets = (targets.long() if self.classify else scaled[:, None]).to(sampler.device)
-        self._loss = _loss(task.data, sampler.device)
+        self._loss = _loss(task.data, params["learning_rate"], sampler.device)
         self.parameters: list[Tensor] = [parameter for parameter in model.parameters() if parameter.requires_grad]
         # The parameters become views of one vector, so that clipping and Adam are one operation each.
         self.weights = nn.utils.parameters_to_vector(self.parameters).detach()
@@ -68,7 +83,7 @@ class Step:
             if self.input_dropout:
                 batch = replace(batch, reals=nn.functional.dropout(batch.reals, self.input_dropout))
             outputs, targets = self.model(batch), self.targets.index_select(0, part[0])
-            loss = self._loss(outputs, targets, reduction="sum") / requests.shape[1]
+            loss = self._loss(outputs, targets, learning_rate) / requests.shape[1]
             gradients = list(torch.autograd.grad(loss, self.parameters, materialize_grads=True))
             (torch._foreach_add_ if losses else torch._foreach_copy_)(self._gradients, gradients)
             losses.append(loss.detach())

@@ -65,7 +65,7 @@ class Training:
             self.model = recipe.model.build(shape, **own_params(params))
         cost = self.mc_samples * cost_per_pass(self.model, shape, fused=device.type == "cpu")
         weights = sum(parameter.numel() for parameter in self.model.parameters())
-        step = Step(self.model.to(device), sampler, task, params.get("input_dropout", 0))
+        step = Step(self.model.to(device), sampler, task, params)
         self._optimiser = step.state
         self.step = GraphedStep(step) if cuda_graph and device.type == "cuda" else step
         self.evaluator = Evaluator(self.model, sampler, task)
@@ -77,7 +77,7 @@ class Training:
         self.outcome = Outcome(metrics={"cost": cost, "weights": weights}, seconds=time.perf_counter() - started)
 
     def advance(self, test: bool = False) -> None:
-        """Train one epoch. After the last, score the best weights on validation data and, if `test`, on test data."""
+        """Train one epoch. After the last, score the best weights on validation data or, if `test`, on test data."""
         started, outcome = time.perf_counter(), self.outcome
         _seed_layers(int(self._rng(_LAYERS, len(outcome.curve)).integers(2**63)), self.device)
         train_loss = self.train_epoch(len(outcome.curve)).item()

@@ -6,6 +6,8 @@ epochs: 40
 space:
   hidden_size: {low: 16, high: 64, log: true}
   truncate_k: all
+  mc_samples: 20
+  batch_size: 128
 variants:
   paper:
     models: [deepsets, mi_cnn, j_lstm, h_lstm, hats]

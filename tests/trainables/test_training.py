@@ -14,7 +14,7 @@ from trainables.models import MODELS
 from trainables.permutation import Sampler, fresh_keys
 from trainables.preprocessing import prepare
 from trainables.runtime import choose_device
-from trainables.step import HUBER_WIDTHS, MAX_GRADIENT_NORM, Step
+from trainables.step import L1_WIDTH, MAX_GRADIENT_NORM, Step
 from trainables.training import Training
 
 
@@ -88,10 +88,10 @@ def test_every_epoch_shows_every_example_in_a_fresh_order():
     assert len(torch.cat(seen, 1)[1:].unique()) == 2 * 2 * 32
 
 
-def step_of(name, device=CPU, static=False):
-    task = prepare(dataset())
+def step_of(name, device=CPU, static=False, kind="real"):
+    task = prepare(dataset(kind))
     model = Training(task, recipe(name)).model.to(device)
-    return Step(model, Sampler(task.data.sets, 3, device, static), task)
+    return Step(model, Sampler(task.data.sets, 3, device, static), task, recipe().params)
 
 
 def requests(seed):
@@ -107,11 +107,19 @@ def test_a_step_is_torchs_adam_on_the_clipped_gradient():
         step(requests(seed), torch.tensor(0.01))
         optimizer.zero_grad()
         outputs = model(step.sampler.draw(requests(seed)))
-        torch.nn.functional.smooth_l1_loss(outputs, step.targets[:16], beta=HUBER_WIDTHS["mae"]).backward()
+        torch.nn.functional.smooth_l1_loss(outputs, step.targets[:16], beta=L1_WIDTH).backward()
         norms.append(torch.nn.utils.clip_grad_norm_(model.parameters(), MAX_GRADIENT_NORM))
         optimizer.step()
     assert max(norms) > 2 * MAX_GRADIENT_NORM
     torch.testing.assert_close(step.model.state_dict(), model.state_dict(), atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize(("pace", "width"), [(1, 8), (0.1, 1.025), (0, 0.25)])
+def test_the_loss_for_exact_answers_narrows_with_the_learning_rate(pace, width):
+    step = step_of("deepsets", kind="integer")
+    errors = (step.model(step.sampler.draw(requests(0))) - step.targets[:16]).abs().detach().numpy()
+    expected = np.where(errors < width, errors**2 / 2, width * (errors - width / 2)).mean()
+    assert step(requests(0), torch.tensor(0.02 * pace)).item() == pytest.approx(expected, rel=1e-4)
 
 
 def test_a_batch_that_is_taken_in_parts_gives_the_same_step():

@@ -37,7 +37,7 @@ class Model:
 
     def is_random(self, sets: Sets, params: Params) -> bool:
         """Whether two passes over the same example can differ, so that averaging passes changes the output."""
-        if (truncation(params["truncate_k"]) or sets.max_size) < sets.max_size:
+        if sets.kept(truncation(params["truncate_k"])) < sets.max_size:
             return True
         largest = max(1 if sets.ordered else sets.max_size, sets.max_members)
         if self.samples_tuples:

@@ -110,7 +110,7 @@ class Symmetric(nn.Module):
     ) -> None:
         super().__init__()
         self.elements, self.repeats = Elements(shape, hidden_size), repeats
-        width = self.elements.width + 2 * len(shape.vocabularies) * repeats
+        width = self.elements.width + len(shape.vocabularies) * (1 + (shape.most_members > 1)) * repeats
         self.lower = Level(width, hidden_size, shape.typical_size, pooling, deviation == "both", pairs, False)
         self.upper = None
         if shape.most_members > 1:
@@ -120,8 +120,8 @@ class Symmetric(nn.Module):
         self.head = perceptron((self.upper or self.lower).width, hidden_size, shape.outputs)
 
     def forward(self, batch: Batch) -> Tensor:
-        x, members = self.elements(batch), batch.members if self.upper else batch.flat
+        x, levels = self.elements(batch), [batch.members, batch.flat] if self.upper else [batch.flat]
         if self.repeats:
-            x = torch.cat([dense(x), shares(batch.tokens, members), shares(batch.tokens, batch.flat)], 1)
-        pooled = self.lower(x, members)
+            x = torch.cat([dense(x), *(shares(batch.tokens, groups) for groups in levels)], 1)
+        pooled = self.lower(x, levels[0])
         return self.head(self.upper(pooled, batch.examples) if self.upper else pooled)
