@@ -50,7 +50,7 @@ def show_skipped(console: Console, plan: Plan) -> None:
 
 
 def show_leaderboard(console: Console, summaries: list[Summary]) -> None:
-    """Models are ranked on validation: test data never steers a choice."""
+    """Models are ranked on validation: no test score steers a choice."""
     for task in dict.fromkeys(summary.pair.task for summary in summaries):
         rows = [summary for summary in summaries if summary.pair.task == task]
         metric = METRICS[rows[0].metric]

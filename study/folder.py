@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from study.outline import Outline
 from study.plan import Plan
-from trainables.errors import InputError
+from trainables.errors import InputError, require_format
 from trainables.files import building
 
 FORMAT = 1
@@ -30,8 +30,7 @@ def outline(folder: Path) -> Outline:
         version = content["format"]
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{folder} is not a study folder: it has no readable {MANIFEST}") from error
-    if version != FORMAT:
-        raise InputError(f"{folder} has format {version}, and this release reads format {FORMAT}; upgrade to open it")
+    require_format(folder, version, FORMAT)
     return Outline.from_json(content)
 
 

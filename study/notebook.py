@@ -11,6 +11,7 @@ import pandas as pd
 from pyarrow import parquet
 
 from study import command, export, launch, spec, summary, tables
+from study.validation import within
 from trainables.errors import InputError
 from trainables.tables.sources import to_arrow
 
@@ -38,7 +39,9 @@ def run(settings: Mapping[str, Any], out: Location, address: str | None = None) 
     """Run, resume or extend the study in `out`. `settings` is a study file's content; a path may be a DataFrame."""
     with tempfile.TemporaryDirectory() as scratch:
         saved = _with_files(settings, Path(scratch))
-        code = launch.launch(spec.parse(saved, Path(out).resolve().name, Path()), Path(out), address)
+        with within("the settings"):
+            parsed = spec.parse(saved, Path(out).resolve().name, Path())
+        code = launch.launch(parsed, Path(out), address)
     if code == command.INTERRUPTED:
         raise KeyboardInterrupt
     return results(out)

@@ -40,9 +40,9 @@ def task(path: str, folder: Path) -> Any:
     return cls
 
 
-def local_code(paths: list[str], folder: Path) -> list[Path]:
-    """The modules and packages in `folder` that have been imported, if `paths` names any model at all."""
-    tops = {name.partition(".")[0] for name in sys.modules} - {"study", "trainables", "search_spaces"} if paths else []
+def local_code(folder: Path) -> list[Path]:
+    """The modules and packages in `folder` that have been imported."""
+    tops = {name.partition(".")[0] for name in sys.modules} - {"study", "trainables", "search_spaces"}
     found = (folder.resolve() / name for top in sorted(tops) for name in (f"{top}.py", top))
     return [path for path in found if path.is_file() or (path.is_dir() and _is_imported_package(path))]
 

@@ -5,7 +5,8 @@ import sys
 import warnings
 from pathlib import Path
 
-from study import command, export, tables
+from study import command, export
+from study.spreadsheet import write_csv
 from trainables.errors import InputError
 
 
@@ -37,7 +38,7 @@ def main() -> int:
         table = predictor.predict(arguments.data, **dialect)
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
-        tables.write_csv(out, list(table.columns), table.itertuples(index=False))
+        write_csv(out, list(table.columns), table.itertuples(index=False))
     except OSError as error:
         raise InputError(f"cannot write {out}: {error.strerror}") from error
     for note in notes:

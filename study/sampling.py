@@ -50,7 +50,7 @@ def suggest(
 
 
 def importances(space: Space, trials: list[Run], metric: str) -> dict[str, float]:
-    """Each hyperparameter's share in what sets the best trials apart. A pruned trial counts by its last score."""
+    """Each hyperparameter's share in what sets the best trials apart. A pruned trial counts by its best score."""
     varied = [key for key in space if len({run.settings[key] for run in trials}) > 1]
     known = {key: distribution(space[key]) for key in varied if all(key in run.params for run in trials)}
     if len(known) < 2 or len({run.outcome.val_score for run in trials}) < 2:

@@ -5,46 +5,24 @@ import json
 import os
 import pkgutil
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_type_hints
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 from ruamel.yaml import YAML, YAMLError
 
-from search_spaces import COMMON, PRESETS, SPACES, Range, Space, Value, rungs
-from study import plugins
+from search_spaces import COMMON, PRESETS, SPACES, Space, rungs
+from study import plugins, ranges, tables
+from study.validation import Count, mapping, within
 from trainables.data import Sets
 from trainables.errors import InputError, unknown
 from trainables.models import MODELS, Model
 from trainables.tasks import TASKS, Task
 
-MOST = 100_000
 Entry = TypeVar("Entry")
-Count = Annotated[int, Field(ge=1, le=MOST, strict=True)]
-
-# What each hyperparameter can be, whatever its range.
-_DOMAINS: dict[str, TypeAdapter[Any]] = {
-    "hidden_size": TypeAdapter(Annotated[int, Field(ge=1, le=4096, strict=True)]),
-    "truncate_k": TypeAdapter(Annotated[int, Field(ge=1, strict=True)]),
-    "mc_samples": TypeAdapter(Annotated[int, Field(ge=1, le=1000, strict=True)]),
-    "learning_rate": TypeAdapter(Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)]),
-    "batch_size": TypeAdapter(Count),
-    "input_dropout": TypeAdapter(Annotated[float, Field(ge=0, lt=1, strict=True)]),
-}
-_BUILT_IN_DOMAINS: dict[str, TypeAdapter[Any]] = {
-    "cell": TypeAdapter(Literal["lstm", "gru"]),
-    "arity": TypeAdapter(Annotated[int, Field(ge=1, le=3, strict=True)]),
-    "pooling": TypeAdapter(Literal["extremes", "moments", "all"]),
-    "deviation": TypeAdapter(Literal["none", "members", "both"]),
-    "pairs": TypeAdapter(bool),
-    "repeats": TypeAdapter(bool),
-}
-_ANY_VALUE: TypeAdapter[Any] = TypeAdapter(Value)
-_RESULT_COLUMNS = ("task", "model", "fold", "trial", "state", "metric", "epochs", "seconds", "cost", "seed", "error")
 
 
 class Budget(BaseModel):
@@ -116,7 +94,7 @@ class Spec:
         """With the options of a command in place of the file's."""
         given = {key: value for key, value in {"trials": trials, "minutes": minutes}.items() if value is not None}
         settings = self.budget.model_dump() | self.resources.model_dump() | given
-        with _within("the command's options"):
+        with within("the command's options"):
             return replace(self, budget=Budget.model_validate(settings), resources=Resources.model_validate(settings))
 
 
@@ -126,7 +104,7 @@ def read(source: str) -> Spec:
     path = Path(given) if Path(given).is_file() else PRESETS.get(given)
     if path is None:
         raise InputError(f"{given}: no such study file; {unknown('preset', given, PRESETS)}")
-    with _within(path):
+    with within(path):
         try:
             raw = path.read_bytes()
             text = raw.decode(json.detect_encoding(raw)).replace("\N{NO-BREAK SPACE}", " ")  # as copied from a page
@@ -135,27 +113,27 @@ def read(source: str) -> Spec:
             mark = getattr(error, "problem_mark", None)
             problem = getattr(error, "problem", None) or str(error).splitlines()[0]
             raise InputError(f"{f'line {mark.line + 1}: ' if mark else ''}cannot be read as YAML: {problem}") from error
-        settings = _mapping(content, "key", [*_KEYS, "variants"])
+        settings = mapping(content, "key", [*_KEYS, "variants"])
         variants = settings.pop("variants", None)
         if variant:
             if not isinstance(variants, Mapping):
                 raise InputError('it has no variants, such as "variants: {short: {trials: 2}}"')
             if variant not in variants:
                 raise InputError(unknown("variant", variant, map(str, variants)))
-            settings |= _mapping(variants[variant], "key", _KEYS)
+            settings |= mapping(variants[variant], "key", _KEYS)
         named = source.replace(given, str(path.resolve()), 1) if Path(given).is_file() else source
         return replace(parse(settings, "_".join(filter(None, [path.stem, variant])), path.parent), source=named)
 
 
 def parse(content: object, name: str, folder: Path) -> Spec:
     """Paths in `content` are relative to `folder`."""
-    settings = _mapping(content, "key", _KEYS)
+    settings = mapping(content, "key", _KEYS)
     models = _named("model", _listed(settings, "models"), MODELS, partial(_model, folder))
-    with _within("space"):
+    with within("space"):
         searched = dict.fromkeys(key for model in models.values() for key in model.default_space)
-        space = _space(_mapping(settings.get("space") or {}, "hyperparameter", list(searched)), _BUILT_IN_DOMAINS)
+        space = ranges.parse(settings.get("space"), list(searched))
     tasks = _named("task", _listed(settings, "tasks"), TASKS, partial(_task, folder))
-    code = plugins.local_code([model.model.path for model in models.values() if model.imported], folder)
+    code = plugins.local_code(folder) if any(model.imported for model in models.values()) else []
     return Spec(name, models, tasks, Budget.model_validate(settings), Resources.model_validate(settings), space, code)
 
 
@@ -172,7 +150,7 @@ def _named(
         if not isinstance(kind, str) or not (kind in catalogue or ":" in kind):
             raise InputError(unknown(noun, kind, catalogue))
         name = options.pop("name", None)
-        with _within(f"{noun} {name or kind}"):
+        with within(f"{noun} {name or kind}"):
             entry = make(kind, dict(options))
             if name is None:  # the same task twice is told apart by its options
                 shown = (f"{k}_{Path(v).stem if k == 'path' else v}" for k, v in options.items() if k != "space")
@@ -190,14 +168,13 @@ def _named(
 
 def _model(folder: Path, kind: str, options: dict[str, Any]) -> ModelSpec:
     if kind in MODELS:
-        ranges = _mapping(options, "option", ["name", "space"]).get("space") or {}
-        own = _space(_mapping(ranges, "hyperparameter", list(SPACES[kind])), _BUILT_IN_DOMAINS)
+        own = ranges.parse(mapping(options, "option", ["name", "space"]).get("space"), list(SPACES[kind]))
         return ModelSpec(MODELS[kind], SPACES[kind], own, imported=False)
-    _mapping(options, "option", ["name", "space", "invariant"])
+    mapping(options, "option", ["name", "space", "invariant"])
     required, optional = plugins.hyperparameters(kind, folder)
-    own = _space(_mapping(options.get("space") or {}, "hyperparameter", [*COMMON, *required, *optional]), {})
+    own = ranges.parse(options.get("space"), [*COMMON, *required, *optional], built_in=False)
     for key in (*required, *own):
-        if key in _RESULT_COLUMNS or key not in COMMON | own:
+        if key in tables.RESULTS or key not in COMMON | own:
             raise InputError(f'"{key}" is the name of a result; rename it' if key in own else f'space needs "{key}"')
     model = Model(kind, TypeAdapter(bool).validate_python(options.get("invariant", False)))
     return ModelSpec(model, COMMON, own, imported=True)
@@ -205,7 +182,7 @@ def _model(folder: Path, kind: str, options: dict[str, Any]) -> ModelSpec:
 
 def _task(folder: Path, kind: str, options: dict[str, Any]) -> TaskSpec:
     cls = TASKS.get(kind) or plugins.task(kind, folder)
-    _mapping(options, "option", ["name", *(field.name for field in dataclasses.fields(cls))])  # type: ignore[arg-type]
+    mapping(options, "option", ["name", *(field.name for field in dataclasses.fields(cls))])  # type: ignore[arg-type]
     for key, hint in get_type_hints(cls).items():
         if Path in (hint, *get_args(hint)) and isinstance(options.get(key), str | Path):
             options[key] = _existing(str(options[key]), folder)
@@ -221,55 +198,8 @@ def _existing(text: str, folder: Path) -> Path:
     return path
 
 
-def _space(ranges: dict[str, Any], domains: dict[str, TypeAdapter[Any]]) -> Space:
-    known = _DOMAINS | domains
-    return {key: _dimension(key, given, known.get(key, _ANY_VALUE).validate_python) for key, given in ranges.items()}
-
-
-def _dimension(key: str, given: object, check: Callable[[object], Any]) -> Range | list[Value]:
-    """A range, a list of choices, or one fixed value."""
-    with _within(key):
-        if not isinstance(given, Mapping):
-            values: list[Any] = given if isinstance(given, list) else [given]
-            if not values:
-                raise InputError("the list of choices is empty")
-            return list(dict.fromkeys(v if (key, v) == ("truncate_k", "all") else check(v) for v in values))
-        bounds = TypeAdapter(Range).validate_python(_mapping(given, "key", ["low", "high", "log"]))
-        low, high = check(bounds.low), check(bounds.high)
-        if low > high:
-            raise InputError(f"low ({low}) is above high ({high})")
-        if bounds.log and low <= 0:
-            raise InputError(f"low must be above 0 on a log scale, not {low}")
-        return Range(low, high, bounds.log)
-
-
-def _mapping(content: object, kind: str, known: list[str]) -> dict[str, Any]:
-    if not isinstance(content, Mapping):
-        raise InputError(f'expected lines of "{kind}: value", such as "{known[0]}: ..."')
-    for key in content:
-        if key not in known:
-            raise InputError(unknown(kind, key, known))
-    return dict(content)
-
-
 def _listed(settings: dict[str, Any], key: str) -> list[Any]:
     value = settings.get(key)
     if not value:
         raise InputError(f'"{key}" must list at least one')
     return value if isinstance(value, list) else [value]
-
-
-@contextmanager
-def _within(place: object) -> Iterator[None]:
-    """Put `place` before any mistake found inside."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from error
-    except ValidationError as error:
-        first = error.errors()[0]
-        key = f"{first['loc'][0]}: " if first["loc"] else ""
-        if first["type"] == "missing":
-            raise InputError(f'{place}: "{first["loc"][0]}" is missing') from error
-        problem = first["msg"].replace("Input should", "must")
-        raise InputError(f"{place}: {key}{problem}, not {first['input']!r}") from error

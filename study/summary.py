@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from study.comparison import margin
 from study.plan import Pair
 from study.runs import Run, signed_score
 from trainables.baselines import baselines
@@ -18,7 +19,7 @@ from trainables.metrics import METRICS, Scores
 if TYPE_CHECKING:
     from study.record import Record
 
-CLEAR_MARGIN = 2  # standard errors of the test score
+ROUNDING = 1e-12  # by which a mean over seeds may differ from an equal baseline
 BASELINES = ("constant_baseline", "size_baseline")
 
 
@@ -101,10 +102,10 @@ def _over_folds(folds: list[Scores]) -> Scores:
 
 def _verdict(metric: str, numbers: Scores) -> str:
     over_constant, over_size = (METRICS[metric].sign * (numbers["test_mean"] - numbers[name]) for name in BASELINES)
-    error = math.hypot(numbers["standard_error"], numbers.get("test_std", 0) / math.sqrt(numbers["seeds"]))
-    clear = max(CLEAR_MARGIN * error, 1e-12)  # a mean over seeds may differ from an equal baseline by rounding
+    seeds = (numbers.get("test_std", 0) / math.sqrt(numbers["seeds"]), numbers["seeds"])
+    clear = max(margin([(numbers["standard_error"], numbers["examples"]), seeds]), ROUNDING)
     if min(over_constant, over_size) > clear:
         return "learned"
     if min(over_constant, over_constant - over_size) > clear:
         return "only set size"
-    return "within noise" if min(over_constant, over_size) > 1e-12 else "learned nothing"
+    return "within noise" if min(over_constant, over_size) > ROUNDING else "learned nothing"

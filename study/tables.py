@@ -1,16 +1,13 @@
-"""trials.csv and summary.csv, made from the record, and the writing of any CSV file."""
+"""trials.csv and summary.csv, made from the record."""
 
-import csv
-import re
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from study.summary import Summary
-from trainables.files import building
+from study.spreadsheet import write_csv
 
 if TYPE_CHECKING:
     from study.record import Record
+    from study.summary import Summary
 
 Table = tuple[list[str], list[list[Any]]]  # the columns, and the rows
 _SUMMARY = (
@@ -19,6 +16,8 @@ _SUMMARY = (
     *("permutation_variance_members", "flip_share", "balanced_accuracy", "auroc", "mae", "mse"),
     *("standard_error", "val_score", "cost", "seeds"),
 )
+_TRIAL = ("val_score", "epochs", "train_seconds", "seconds", "cost", "seed", "error")
+RESULTS = {"task", "model", "fold", "trial", "state", "metric", "verdict", *_SUMMARY, *_TRIAL}  # no hyperparameter's
 
 
 def of_trials(record: "Record") -> Table:
@@ -26,8 +25,8 @@ def of_trials(record: "Record") -> Table:
     rows = (
         {
             **run.pair._asdict(),
-            **run.settings,
             **vars(run.outcome),
+            **run.settings,
             "trial": run.trial,
             "epochs": len(run.outcome.curve),
             "cost": run.outcome.metrics.get("cost"),
@@ -36,11 +35,10 @@ def of_trials(record: "Record") -> Table:
         for run in record.runs()
         if run.finished and not run.final
     )
-    results = ["val_score", "epochs", "train_seconds", "seconds", "cost", "seed", "error"]
-    return _table(["task", "model", "trial", "state", *_searched(record), *results], rows)
+    return _table(["task", "model", "trial", "state", *_searched(record), *_TRIAL], rows)
 
 
-def of_summaries(record: "Record", summaries: list[Summary]) -> Table:
+def of_summaries(record: "Record", summaries: list["Summary"]) -> Table:
     rows = (
         {
             **(row.winner.pair if row.winner else row.pair)._asdict(),
@@ -54,16 +52,9 @@ def of_summaries(record: "Record", summaries: list[Summary]) -> Table:
     return _table(["task", "model", "metric", *_SUMMARY, "verdict", "trial", *_searched(record)], rows)
 
 
-def write(record: "Record", summaries: list[Summary]) -> None:
+def write(record: "Record", summaries: list["Summary"]) -> None:
     write_csv(record.root / "trials.csv", *of_trials(record))
     write_csv(record.root / "summary.csv", *of_summaries(record, summaries))
-
-
-def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    with building(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(map(_as_text, columns))
-        writer.writerows(map(_as_text, row) for row in rows)
 
 
 def _searched(record: "Record") -> list[str]:
@@ -73,8 +64,3 @@ def _searched(record: "Record") -> list[str]:
 
 def _table(columns: list[str], rows: Iterable[dict[str, Any]]) -> Table:
     return columns, [[row.get(column) for column in columns] for row in rows]
-
-
-def _as_text(value: object) -> object:
-    """A spreadsheet would run text that starts like a formula; an apostrophe keeps it text."""
-    return f"'{value}" if isinstance(value, str) and re.match(r"\s*(?![+-][\d.]*$)[=+@-]", value) else value

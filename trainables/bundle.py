@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from trainables.data import Kind, Params
-from trainables.errors import InputError
+from trainables.errors import InputError, require_format
 from trainables.files import Arrays, as_array, from_array, load_arrays, prefixed, save_arrays, under
 from trainables.models import MODELS, Model
 from trainables.tables.schema import Schema
@@ -60,8 +60,7 @@ def read_header(path: Path) -> Header:
         version = content.pop("format")
     except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} is not an exported model, or is damaged") from error
-    if version != FORMAT:
-        raise InputError(f"{path} has format {version}, and this release reads format {FORMAT}; upgrade to open it")
+    require_format(path, version, FORMAT)
     if not isinstance(content["architecture"], str):
         content["architecture"] = Model(**content["architecture"])
     return Header(**content | {"target": Target.from_json(content["target"])})

@@ -12,6 +12,11 @@ class InputWarning(UserWarning):
     """Data to predict for is unlike the study's, or some of it was left out."""
 
 
+def require_format(source: object, found: object, readable: int) -> None:
+    if found != readable:
+        raise InputError(f"{source} has format {found}, and this release reads format {readable}; upgrade to open it")
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     """Say that `name` is none of `known`, and offer the nearest."""
     names = list(known)

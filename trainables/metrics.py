@@ -89,6 +89,11 @@ METRICS = {
 }
 
 
+def can_score(metric: str, kind: Kind, classes: int) -> bool:
+    """Three classes have no order to be correlated with."""
+    return kind in METRICS[metric].kinds and not (metric == "correlation" and classes > 2)
+
+
 def score(metric: str, kind: Kind, predictions: np.ndarray, targets: np.ndarray) -> float:
     return float(METRICS[metric].each(kind, predictions, targets).mean())
 
@@ -100,10 +105,10 @@ def standard_error(metric: str, kind: Kind, predictions: np.ndarray, targets: np
 def scores(kind: Kind, predictions: np.ndarray, targets: np.ndarray, objective: str = "") -> Scores:
     """Every metric that has a meaning and is defined here; the objective in any case."""
     defined = {
-        "correlation": predictions.shape[1] <= 2 and np.ptp(targets) and np.ptp(_graded(kind, predictions)),
+        "correlation": np.ptp(targets) and np.ptp(_graded(kind, predictions)),
         "auroc": np.ptp(targets),
     }
-    names = (name for name, metric in METRICS.items() if kind in metric.kinds)
+    names = (name for name in METRICS if can_score(name, kind, predictions.shape[1]))
     return {
         name: score(name, kind, predictions, targets) for name in names if defined.get(name, 1) or name == objective
     }

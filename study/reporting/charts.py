@@ -10,8 +10,8 @@ from plotly.colors import qualitative
 
 from study import sampling
 from study.reporting.evidence import Evidence
-from study.reporting.verdict import settings
-from study.runs import Run
+from study.reporting.formats import settings
+from study.runs import Run, signed_score
 from trainables import metrics
 
 Trace = dict[str, Any]
@@ -119,7 +119,7 @@ def _truncation(evidence: Evidence) -> Chart:
     )
     for model, runs in evidence.trials.items() if len(tried) > 1 else ():
         best: dict[object, dict[int | None, float]] = {}  # by k and fold
-        for run in sorted(runs, key=lambda run: evidence.sign * _score(run)):
+        for run in sorted(runs, key=lambda run: signed_score(run, evidence.metric)):
             best.setdefault(run.params["truncate_k"], {})[run.pair.fold] = _score(run)
         traces += _series(evidence, model, [(str(k), np.mean(list(best[k].values()))) for k in tried if k in best])
     layout = _axes("truncate_k", f"validation {evidence.metric}", "category")
@@ -202,7 +202,7 @@ def _history(evidence: Evidence) -> Chart:
         traces += _series(evidence, model, points, "markers", marker={"size": 5, "opacity": 0.45}, text=_notes(runs))
         best = np.full((max(evidence.outline.folds, 1), 1 + max((run.trial for run in runs), default=0)), np.nan)
         for run in runs:
-            best[run.pair.fold or 0, run.trial] = evidence.sign * _score(run)
+            best[run.pair.fold or 0, run.trial] = signed_score(run, evidence.metric)
         so_far = evidence.sign * np.fmax.accumulate(best, 1).mean(0)
         points = [(trial, score) for trial, score in enumerate(so_far) if np.isfinite(score)]
         traces += _series(evidence, model, points, "lines", line={"shape": "hv"})
@@ -217,7 +217,7 @@ def _curves(evidence: Evidence) -> Chart:
     traces = []
     for model, runs in evidence.trials.items():
         winner = evidence.summaries[model].winner if model in evidence.summaries else None
-        if run := winner or max(runs, key=lambda run: evidence.sign * _score(run), default=None):
+        if run := winner or max(runs, key=lambda run: signed_score(run, evidence.metric), default=None):
             points = [(epoch, row[f"val_{evidence.metric}"]) for epoch, row in enumerate(run.outcome.curve, 1)]
             traces += _series(
                 evidence, model, points[:: len(points) // MOST_EPOCHS + 1], "lines" if points[1:] else "markers"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from study.reporting import published
 from study.reporting.evidence import Evidence
-from study.reporting.verdict import score
+from study.reporting.formats import score
 from study.summary import BASELINES
 
 NOTE = "Test score ± its standard deviation over seeds. Bold: the best on validation. In brackets: the paper's figure."

@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from study.record import Record
-from study.reporting import charts, grid, verdict
+from study.reporting import charts, formats, grid, verdict
 from study.reporting.evidence import Evidence
 from study.runs import Run
 from trainables.files import building
@@ -27,10 +27,10 @@ def write(record: Record) -> Path:
         loader=PackageLoader("study.reporting"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
     environment.filters |= {
-        "score": verdict.score,
-        "number": verdict.number,
-        "amount": verdict.count,
-        "settings": verdict.settings,
+        "score": formats.score,
+        "number": formats.number,
+        "amount": formats.count,
+        "settings": formats.settings,
     }
     page = environment.get_template(FILE).render(
         outline=record.outline,

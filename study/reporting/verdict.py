@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from study.reporting.comparison import LEVEL, interval, p_value
+from study.comparison import LEVEL, interval, p_value
 from study.reporting.evidence import Evidence, Tested
-from study.runs import Run
+from study.reporting.formats import count, score, settings
 from study.summary import BASELINES, Summary
 
 
@@ -15,27 +15,6 @@ class Verdict:
     sentences: list[str]
     tone: str  # good, bad or open
     tied: list[str]  # the models that cannot be told apart from the first
-
-
-def number(value: float, like: float | None = None) -> str:
-    """With as many decimals as `like` would get, so that a spread lines up with its score."""
-    size = abs(value if like is None else like)
-    return format(value, ",.0f" if size >= 1000 else "z.4f" if size >= 0.01 or not size else ".2e")
-
-
-def score(value: float, evidence: Evidence, like: float | None = None) -> str:
-    """Errors can have any size; the other metrics are at most one."""
-    return number(value, 1 if evidence.sign > 0 else like)
-
-
-def count(value: float) -> str:
-    scale, suffix = next((s for s in ((1e9, "G"), (1e6, "M"), (1e3, "k")) if value >= s[0]), (1, ""))
-    return f"{value / scale:.3g}{suffix}"
-
-
-def settings(run: Run | None) -> list[str]:
-    values = run.settings if run else {}
-    return [f"{key} {value:.2g}" if isinstance(value, float) else f"{key} {value}" for key, value in values.items()]
 
 
 def bounds(evidence: Evidence, tested: Tested) -> tuple[float, float]:
@@ -58,12 +37,14 @@ def verdict(evidence: Evidence) -> Verdict:
     tied = [model for model, other in others if p_value(best.values, other.values) >= LEVEL]
     ahead = [m for m, o in others if m not in tied and evidence.sign * (o.values.mean() - best.values.mean()) > 0]
     mean, constant, size = (score(numbers[name], evidence) for name in ("test_mean", *BASELINES))
+    folds = evidence.outline.folds
     sentences = [
         f"Chosen on validation, with {', '.join(settings(row.winner))}"
-        f"{' (in the best fold; each chose its own)' * bool(evidence.outline.folds)}.",
+        f"{' (in the best fold; each chose its own)' * bool(folds)}.",
         f"Its test {evidence.metric} is {mean} (95% interval {score(low, evidence)} to {score(high, evidence)}). "
         f"A constant gets {constant}, and set sizes alone {size}.",
-        f"One prediction costs {count(numbers['cost'])} multiply-adds. {_order(row)}",
+        f"One prediction costs {count(numbers['cost'])} multiply-adds"
+        f"{f' in each of the {folds} networks that the exported model averages' * bool(folds)}. {_order(row)}",
     ]
     if tied:
         cheapest = min(tied, key=lambda model: evidence.summaries[model].numbers["cost"])

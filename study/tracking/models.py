@@ -42,9 +42,9 @@ def _signature(target: bundle.Target) -> ModelSignature:
     """A row per element or nested record, so any set size fits. Types are left to the reader, as in a file."""
     layout = target.schema.layout
     fields = [field.name for field in target.schema.fields]
-    names = dict.fromkeys(filter(None, [layout.example, layout.member, layout.element, *fields]))
+    names = dict.fromkeys(filter(None, [layout.example or "file", layout.member, layout.element, *fields]))
     wholes = dict.fromkeys(name.partition(".")[0] for name in names)  # a nested field comes within its parent
     inputs = [ColSpec(AnyType(), name, required=False) for name in names | wholes]
     numbers = ["permutation_std", *(f"probability_{name}" for name in target.classes)]
-    outputs = [ColSpec(AnyType(), name) for name in (layout.example or "record", "prediction")]
+    outputs = [ColSpec(AnyType(), name) for name in filter(None, [layout.example, "prediction"])]
     return ModelSignature(Schema([*inputs]), Schema([*outputs, *(ColSpec("double", name) for name in numbers)]))

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from study import export
+from study import comparison, export
 from study.record import Record
-from study.reporting import comparison, page, published
+from study.reporting import page, published
 from study.reporting.evidence import Evidence
 from study.reporting.verdict import verdict
 from tests.study.studies import drive, open_search, train_study

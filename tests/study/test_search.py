@@ -131,6 +131,7 @@ def test_the_best_third_goes_on_from_a_rung_also_after_a_resume():
         ([0.5, 0.5], "only set size"),
         ([0.5, 0.54], "only set size"),
         ([0.6, 0.62], "learned"),
+        ([0.7, 0.9], "within noise"),  # three standard errors, but of two seeds
     ],
 )
 def test_a_model_has_learned_only_if_it_clearly_beats_both_baselines(scores, verdict):

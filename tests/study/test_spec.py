@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from search_spaces import PRESETS, Range
-from study import folder, plan, spec
+from study import folder, notebook, plan, spec
 from study.plan import Pair
 from trainables.errors import InputError
 
@@ -203,3 +203,15 @@ def test_a_folder_of_other_files_a_newer_format_or_another_launch_is_refused(rea
     (out / "study.json").write_text('{"format": 99}')
     with pytest.raises(InputError, match="has format 99"):
         claim(out, wanted)
+
+
+def test_a_mistake_in_settings_from_python_is_an_input_error(tmp_path):
+    with pytest.raises(notebook.InputError, match="trials: must be greater"):
+        notebook.run({"models": ["hats"], "tasks": ["sum"], "trials": 0}, tmp_path)
+
+
+def test_symmetric_searches_only_what_can_matter_on_the_data(tmp_path):
+    tasks = [{"task": name, "examples": 10} for name in ("sum", "union_sum")]
+    plain, nested = plan.make(spec.parse({"models": ["symmetric"], "tasks": tasks}, "s", tmp_path)).spaces.values()
+    assert plain["deviation"] == ["none", "both"] and "repeats" not in plain
+    assert nested["deviation"] == ["none", "members", "both"] and nested["repeats"] == [False, True]

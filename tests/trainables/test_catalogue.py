@@ -1,11 +1,15 @@
 """Every model trains on every task."""
 
+from dataclasses import replace
+
 import networkx as nx
 import numpy as np
 import pytest
 
-from tests.helpers import recipe, trained
+from tests.helpers import dataset, recipe, trained
 from tests.trainables.tasks.test_clouds import write_npz
+from trainables.data import Split
+from trainables.errors import InputError
 from trainables.models import MODELS
 from trainables.tasks import TASKS
 from trainables.tasks.checks import check
@@ -29,4 +33,13 @@ def test_every_model_trains_on_a_task(name, tmp_path, monkeypatch):
     for model in MODELS:
         outcome = trained(data, recipe(model, epochs=15, learning_rate=0.01), test=True).outcome
         assert outcome.state == "complete" and np.isfinite(outcome.metrics[data.metric]), model
-        assert min(epoch["train_loss"] for epoch in outcome.curve[1:]) < outcome.curve[0]["train_loss"], model
+        later = outcome.curve[
+            1 : 10 if (data.kind, data.metric) == ("integer", "accuracy") else None
+        ]  # then it narrows
+        assert min(epoch["train_loss"] for epoch in later) < outcome.curve[0]["train_loss"], model
+
+
+def test_a_fold_that_tests_what_it_trains_on_is_refused():
+    data = dataset()
+    with pytest.raises(InputError, match="two splits"):
+        check(replace(data, folds=(Split(data.train, data.validation, data.train),)))

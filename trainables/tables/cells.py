@@ -24,6 +24,10 @@ def number_as_text(text: str) -> str:
     return text + "0" if re.fullmatch(LIKE_THOUSANDS, text) else text
 
 
+def left_out(count: int, first: str, reason: str) -> str:
+    return f"{count:,} rows left out (first: {first}): {reason}" if count > 1 else f"{first} left out: {reason}"
+
+
 def require_size(source: object, rows: int, columns: int) -> None:
     if rows > MOST_ROWS or columns > MOST_COLUMNS or rows * columns > MOST_CELLS:
         raise InputError(
@@ -67,6 +71,11 @@ class Column:
     def blank(self) -> np.ndarray:
         """Which rows are empty."""
         return (self.values == "").to_numpy()[self.codes]
+
+    def mostly(self, found: np.ndarray) -> bool:
+        """Whether a reading, with a float or NaN for each value, makes sense of most rows that have one."""
+        present = self.counts * ~self.missing
+        return bool(2 * present[~np.isnan(found)].sum() > present.sum())
 
     def text(self, row: int) -> str:
         return self.values.iloc[self.codes[row]]
@@ -151,10 +160,9 @@ class Cells:
             return self
         if rows.all():
             self.fail(f"every row is left out: {reason}" if reason else "it has no rows of data")
-        count, first, kept = int(rows.sum()), self.where(int(rows.argmax())), np.flatnonzero(~rows)
-        note = f"{count:,} rows left out (first: {first})" if count > 1 else f"{first} left out"
+        kept, note = np.flatnonzero(~rows), left_out(int(rows.sum()), self.where(int(rows.argmax())), reason)
         columns = {name: column.take(kept) for name, column in self.columns.items()}
-        notes = [*self.notes, f"{note}: {reason}"] if reason else self.notes
+        notes = [*self.notes, note] if reason else self.notes
         return replace(self, columns=columns, places=self.places[kept], notes=notes)
 
 

@@ -4,9 +4,9 @@ import re
 
 import numpy as np
 
-from trainables.tables import values
+from trainables.tables import dates, values
 from trainables.tables.cells import Cells, Column
-from trainables.tables.schema import Field, FieldType, Notation
+from trainables.tables.schema import UNKNOWN, Field, FieldType, Notation
 
 LARGEST = 1e30
 _CODE_NAME = re.compile(r"(?i:(^|[\W_])(id|no|nr|code|key|zip|sku|index))$|[a-z](ID|Id|No|Code)$")
@@ -18,11 +18,11 @@ def infer_type(cells: Cells, column: Column) -> FieldType:
     truths = values.truths(column)
     if present[np.isnan(truths)].sum() <= 0.05 * present.sum() and len(np.unique(truths[~np.isnan(truths)])) == 2:
         return "boolean"
-    if 2 * present[~np.isnan(values.days(cells, column))].sum() > present.sum():
+    if column.mostly(dates.days(cells, column)):
         return "date"
     numbers = values.numbers(cells, column)
     read = ~np.isnan(numbers)
-    if 2 * present[read].sum() <= present.sum():
+    if not column.mostly(numbers):
         return "category"
     strays = column.values[~read & ~column.missing]
     coded = len(strays) > 2 and strays.str.contains(r"\d").mean() > 0.5  # such as 85123A among 85123 and 85124
@@ -31,12 +31,10 @@ def infer_type(cells: Cells, column: Column) -> FieldType:
     return "category" if whole and (coded or padded or _CODE_NAME.search(column.name)) else "number"
 
 
-def reals(
-    cells: Cells, column: Column, kind: FieldType, advice: str = "", known: Notation = values.UNKNOWN
-) -> np.ndarray:
+def reals(cells: Cells, column: Column, kind: FieldType, advice: str = "", known: Notation = UNKNOWN) -> np.ndarray:
     """A float for each distinct value; NaN where it is missing."""
     if kind == "date":
-        found = values.days(cells, column, known)
+        found = dates.days(cells, column, known)
     else:
         found = values.numbers(cells, column, known)
         if kind == "boolean":
@@ -52,7 +50,7 @@ def field_of(cells: Cells, column: Column, kind: FieldType, found: np.ndarray | 
         return Field(column.name, kind, tuple(column.categories().values), gaps=bool(column.blank.any()))
     notation, span, gaps = Notation(), (), np.isnan(found)
     if kind == "date":
-        notation = Notation(dayfirst=values.day_first(cells, column))
+        notation = Notation(dayfirst=dates.day_first(cells, column))
     elif kind == "number" and not gaps.all():
         notation = Notation(values.decimal_mark(cells, column), values.unit(column))
         span = (float(np.nanmin(found)), float(np.nanmax(found)))  # type: ignore[assignment]

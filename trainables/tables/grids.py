@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from trainables.errors import InputError, unknown
-from trainables.tables.cells import Cells, number_as_text, require_size
+from trainables.tables.cells import Cells, left_out, number_as_text, require_size
 from trainables.tables.schema import Dialect, Layout, key
 
 HEAD = 50  # rows among which the header is looked for
@@ -58,11 +58,12 @@ def read_delimited(path: Path, text: str, layout: Layout, dialect: Dialect) -> C
         )
     except pa.ArrowInvalid as error:
         problem = str(error)[:200]
-    remarks = [note for number, line in uneven.items() if (note := _remark(path, number, line, separator, len(names)))]
+    remarks = [number for number, line in uneven.items() if _is_remark(path, number, line, separator, len(names))]
     if table is None or ('"' in text and _ends_in_quotes(table)):
         raise InputError(f"{path}: not a table; is a quotation mark left open? {problem}")
     places = np.delete(np.arange(len(table) + len(uneven)), np.array(list(uneven), int) - start - 1) + start + 1
-    return _tidied(replace(Cells.of(path, table, places, dialect), separator=separator, notes=remarks[:5]))
+    notes = [left_out(len(remarks), f"row {remarks[0]}", "it is a remark")] if remarks else []
+    return _tidied(replace(Cells.of(path, table, places, dialect), separator=separator, notes=notes), layout)
 
 
 def read_workbook(path: Path, layout: Layout, dialect: Dialect) -> Cells:
@@ -92,7 +93,7 @@ def read_workbook(path: Path, layout: Layout, dialect: Dialect) -> Cells:
             row[column] = rows[first][column]  # a cell that is merged downwards holds for all its rows
     columns = [pa.array([row[i] for row in rows[start:]], pa.string()) for i in range(len(rows[top]))]
     table = pa.table(columns, names=_names(rows[top], layout))
-    cells = _tidied(Cells.of(path, table, np.arange(start, len(rows)) + 1, dialect))
+    cells = _tidied(Cells.of(path, table, np.arange(start, len(rows)) + 1, dialect), layout)
     return replace(cells, notes=[f'read from the sheet "{best}"'] * (len(fits) > 1) + cells.notes)
 
 
@@ -121,13 +122,13 @@ def _names(row: list[str], layout: Layout) -> list[str]:
     return [name.strip() for name in row] if layout.header else [str(i + 1) for i in range(len(row))]
 
 
-def _remark(path: Path, number: int, line: str, separator: str, width: int) -> str:
-    """A note for a row that is a remark, nothing for a blank one, and an error for any other of the wrong width."""
+def _is_remark(path: Path, number: int, line: str, separator: str, width: int) -> bool:
+    """Of a row of the wrong width. Unless it is a remark or blank, it is an error."""
     cells = next(csv.reader([line[:100_000].replace("\n", " ").replace("\r", " ")], delimiter=separator), [])
     if not "".join(cells).strip():
-        return ""
+        return False
     if (len(cells) == 1 and "\n" not in line.strip()) or line.lstrip().startswith("#"):
-        return f"row {number} left out: it is a remark"
+        return True
     advice = f'put quotation marks around a value that holds "{separator}"'
     if len(cells) < width:
         advice = "is the file cut short, or a quotation mark left open?"
@@ -139,18 +140,18 @@ def _ends_in_quotes(table: pa.Table) -> bool:
     return len(table) > 0 and table.columns[-1][-1].as_py().endswith("\n")
 
 
-def _tidied(cells: Cells) -> Cells:
+def _tidied(cells: Cells, layout: Layout) -> Cells:
     columns = list(cells.columns.values())
     cells = cells.without(np.logical_and.reduce([column.blank for column in columns]))
     headings = [(column.values == column.name).to_numpy()[column.codes] for column in cells.columns.values()]
-    cells = cells.without(np.logical_and.reduce(headings), "it repeats the header")
+    cells = cells.without(np.logical_and.reduce(headings) & layout.header, "it repeats the header")
 
     columns = list(cells.columns.values())
     last = np.arange(len(cells)) == len(cells) - 1
     label, *others = (column for column in columns if column.text(len(cells) - 1))
     text, unique = label.text(len(cells) - 1), label.counts[label.codes[-1]] == 1
     if unique and not others and len(columns) > 2 and " " in text:
-        return _tidied(cells.without(last, "it is a remark"))
+        return _tidied(cells.without(last, "it is a remark"), layout)
     marks = [column.values.str.fullmatch(TOTAL).to_numpy() for column in columns]
     totals = np.logical_or.reduce([mark[column.codes] for mark, column in zip(marks, columns, strict=True)])
     if totals.any():  # the word may be data, but then its row lacks nothing that all others have

@@ -1,18 +1,15 @@
 """A `table` task from its options to a Dataset, with an account of what was understood."""
 
-from dataclasses import dataclass, field
-
 import numpy as np
 import pandas as pd
 
-from trainables.data import Dataset, Split, offsets_of
-from trainables.errors import InputError
-from trainables.metrics import METRICS
-from trainables.tables import encoding, fields, leaks, sources, splits, targets
-from trainables.tables.cells import FILE, FOLDER, Cells, Column
+from trainables.data import Dataset, Split
+from trainables.metrics import can_score
+from trainables.tables import encoding, sources, splits, targets
 from trainables.tables.encoding import Grouping
+from trainables.tables.inputs import Inputs
 from trainables.tables.options import TableOptions
-from trainables.tables.schema import Field, Layout, Schema, key
+from trainables.tables.schema import Layout, Schema
 from trainables.tables.targets import Labels
 
 LEAST_EXAMPLES = 10
@@ -39,13 +36,14 @@ def load(options: TableOptions, rng: np.random.Generator) -> Dataset:
 
     values, kind, classes = targets.coded(labels, str(options.target), known[examples].to_numpy(), names)
     metric = options.metric or ("accuracy" if classes else "mae")
-    if kind not in METRICS[metric].kinds:
-        cells.fail(f'{metric} cannot score "{options.target}", which holds {"classes" if classes else "fractions"}')
+    if not can_score(metric, kind, len(classes)):
+        held = f"{len(classes)} classes" if classes else "fractions"
+        cells.fail(f'{metric} cannot score "{options.target}", which holds {held}')
     own = Labels(rest, grouping.names)
     divided = _divide(options, [labels, own] if options.targets else [own], examples, values, rng)
     if metric in ("auroc", "balanced_accuracy") and not all(np.ptp(values[p]) for split in divided for p in split):
         cells.fail(f"{metric} needs two classes in every split, and one is too rare; use fewer folds, or more examples")
-    inputs = _Inputs(options, rest, grouping, values, bool(classes), np.concatenate(divided[0][:2]))
+    inputs = Inputs(options, rest, grouping, values, bool(classes), np.concatenate(divided[0][:2]))
     schema = Schema(layout, inputs.choose())
 
     notes = [*rest.notes, *(labels.cells.notes if options.targets else []), *inputs.notes()]
@@ -86,80 +84,3 @@ def _divide(
     if torn.any():
         labels.cells.fail(f'the "{options.group}" of example {torn.idxmax()} is on both sides of "{column.name}"')
     return (splits.given(roles.to_numpy(), values, groups, rng),)
-
-
-@dataclass
-class _Inputs:
-    """The columns that models get."""
-
-    options: TableOptions
-    cells: Cells
-    grouping: Grouping
-    targets: np.ndarray
-    classes: bool
-    untested: np.ndarray  # the examples whose targets may be looked at
-    findings: dict[str, list[str]] = field(default_factory=dict)  # the columns of which each thing is said
-
-    def choose(self) -> tuple[Field, ...]:
-        options, cells = self.options, self.cells
-        roles: list[object] = [sources.example_name(cells, options.layout), sources.member_name(cells, options.layout)]
-        roles += [options.target, options.group, options.split, *([FILE, FOLDER] if cells.folder else [])]
-        taken = {key(name) for name in roles if name is not None}
-        taken |= {column for name in options.ignored for column in self._matching(name)}
-        types = {column: kind for name, kind in options.types.items() for column in self._matching(name)}
-        if "" in cells.columns.keys() - taken:
-            self._say("left out, since it has no name", "(unnamed)")
-        names = sorted(cells.columns.keys() - taken - {""}, key=lambda name: (len(name), name))
-        chosen = [self._field(cells[name], types.get(name)) for name in names]
-        if not any(chosen):
-            raise InputError(f"{cells.source}: no column is left to describe the elements; {'; '.join(self.notes())}")
-        return tuple(filter(None, chosen))
-
-    def notes(self) -> list[str]:
-        return [
-            f"{finding}: {', '.join(names[:12])}{f' and {len(names) - 12:,} more' * (len(names) > 12)}"
-            for finding, names in sorted(self.findings.items(), key=lambda item: item[0].startswith("left out"))
-        ]
-
-    def _matching(self, name: object) -> list[str]:
-        """A field of nested records may go by its own name, and a list or object stands for all that it holds."""
-        if self.cells.find(name):
-            return [key(name)]
-        parts = [column for column in self.cells.columns if f".{key(name)}." in f".{column}."]
-        return parts if parts and self.cells.unit == "record" else [key(self.cells[name].name)]
-
-    def _field(self, column: Column, declared: fields.FieldType | None) -> Field | None:
-        examples, members = self.grouping.examples, self.grouping.members
-        kind = declared or fields.infer_type(self.cells, column)
-        advice = f", or set types: {{{column.name}: category}}"
-        found = None if kind == "category" else fields.reals(self.cells, column, kind, advice)
-        column = column.categories() if found is None else column
-        if not declared:
-            reason = fields.uselessness(column, found, examples, members)
-            if not reason and self._gives_away(column, found):
-                reason = "it gives the target away (to use it all the same, name it under types)"
-            if reason:
-                self._say(f"left out, since {reason}", column.name)
-                return None
-        gaps = (column.blank if found is None else column.missing[column.codes]).mean()
-        details = [f"{len(column.values):,} values"] * (found is None) + [f"{max(gaps, 0.01):.0%} missing"] * bool(gaps)
-        shown = column.name + (f" ({', '.join(details)})" if details else "")
-        self._say(f"{kind}, of the {fields.level(column, examples, members)}", shown)
-        return fields.field_of(self.cells, column, kind, found)
-
-    def _gives_away(self, column: Column, found: np.ndarray | None) -> bool:
-        """By one filled row of each example, taken at random among its sorted values, whatever the file's order."""
-        distinct = np.where(column.values == "", np.nan, np.arange(len(column.values))) if found is None else found
-        ascending, ranks = np.unique(distinct, return_inverse=True)  # NaN comes last
-        examples, rng = self.grouping.examples, np.random.default_rng(0)
-        rows = np.sort(examples * np.int64(len(ascending)) + ranks[column.codes])  # far quicker than lexsort
-        filled, starts = (
-            np.bincount(examples, ~np.isnan(distinct)[column.codes]),
-            offsets_of(np.bincount(examples))[:-1],
-        )
-        taken = ascending[rows[starts + (rng.random(len(filled)) * filled).astype(int)] % len(ascending)]
-        taken, asked = np.nan_to_num(taken, nan=-1) if found is None else taken, rng.permutation(self.untested)
-        return leaks.gives_away(taken[asked], found is None, self.targets[asked], self.classes)
-
-    def _say(self, finding: str, name: str) -> None:
-        self.findings.setdefault(finding, []).append(name)

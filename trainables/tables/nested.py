@@ -43,7 +43,7 @@ def flatten(source: object, records: list[Any], layout: Layout, dialect: Dialect
     if records and lists and lists[0] not in found:
         raise InputError(f"{source}: {unknown('field', lists[0], map(str, records[0]))}")
     arrays = {name: (columns[name] + [""] * len(places))[: len(places)] for name in names.values()}
-    return Cells.of(source, pa.table(arrays), np.array(places), dialect, "record")
+    return Cells.of(source, pa.table(arrays), np.array(places), dialect, RECORD)
 
 
 def _rows(item: Any, prefix: str, lists: list[str], above: Row, found: set[str]) -> Iterator[Row]:

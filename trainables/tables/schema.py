@@ -39,6 +39,9 @@ class Notation:
     dayfirst: bool | None = None
 
 
+UNKNOWN = Notation()
+
+
 @dataclass(frozen=True)
 class Layout:
     example: str | None  # the column; without one, each nested record or each file of a folder is an example

@@ -11,28 +11,28 @@ import pyarrow as pa
 
 from trainables.errors import InputError
 from trainables.tables import grids, nested
-from trainables.tables.cells import FILE, FOLDER, MEMBER, RECORD, Cells, number_as_text, require_size
+from trainables.tables.cells import FILE, FOLDER, MEMBER, RECORD, Cells, Column, number_as_text, require_size
 from trainables.tables.schema import Dialect, Layout, key
 
 MOST_BYTES = 2**31  # of a file, and of its text once unpacked
+MOST_NOTES = 5  # on the files of a folder
 ARCHIVES = (".zip", ".7z", ".tar", ".tgz", ".bz2", ".xz", ".zst")
 WORKBOOKS, PARQUET, JSON = (".xlsx", ".xlsm", ".xls", ".ods"), (".parquet", ".pq"), (".json", ".jsonl", ".ndjson")
 
 
 def read(source: Path | pd.DataFrame, layout: Layout, dialect: Dialect, lone: bool = False) -> Cells:
-    """If `lone`, a file that nothing divides into examples is one example, as it would be in a folder."""
+    """If `lone`, a table that nothing divides into examples is one example, unless it has a column "file"."""
     if isinstance(source, pd.DataFrame):
-        return _from_arrow("the DataFrame", to_arrow(source), layout, dialect)
-    try:
-        if source.is_dir():
-            names = sorted(path.relative_to(source) for path in source.rglob("*") if path.is_file())
-            names = [name for name in names if not any(part.startswith((".", "~$")) for part in name.parts)]
-            return _read_folder(source, names, layout, dialect)
-        cells = _read_file(source, layout, dialect)
-        whole = lone and not layout.example and cells.unit != RECORD
-        return _read_folder(source.parent, [Path(source.name)], layout, dialect) if whole else cells
-    except (OSError, UnicodeEncodeError, pa.ArrowException) as error:
-        raise InputError(f"{source}: cannot be read: {getattr(error, 'strerror', None) or error}") from error
+        cells = _from_arrow("the DataFrame", to_arrow(source), layout, dialect)
+    else:
+        try:
+            cells = (_read_folder if source.is_dir() else _read_file)(source, layout, dialect)
+        except (OSError, UnicodeEncodeError, pa.ArrowException) as error:
+            raise InputError(f"{source}: cannot be read: {getattr(error, 'strerror', None) or error}") from error
+    if not lone or layout.example or cells.folder or cells.unit == RECORD:
+        return cells
+    whole = Column(FILE, np.zeros(len(cells), np.int32), pd.Series([_label(Path(Path(cells.source).name))], dtype=str))
+    return replace(cells, columns={FILE: whole} | cells.columns, folder=True)
 
 
 def with_examples(cells: Cells, layout: Layout) -> Cells:
@@ -131,8 +131,14 @@ def _from_arrow(source: object, table: pa.Table, layout: Layout, dialect: Dialec
     return Cells.of(source, table, np.arange(len(table)) + 1, dialect)
 
 
-def _read_folder(folder: Path, names: list[Path], layout: Layout, dialect: Dialect) -> Cells:
+def _label(name: Path) -> str:
+    return Path(name.as_posix().removesuffix(".gz")).with_suffix("").as_posix()
+
+
+def _read_folder(folder: Path, layout: Layout, dialect: Dialect) -> Cells:
     """Each file's rows, with its path (without the extension) in "file" and that of its subfolder in "folder"."""
+    names = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    names = [name for name in names if not any(part.startswith((".", "~$")) for part in name.parts)]
     if not names:
         raise InputError(f"{folder}: the folder has no files")
     parts: list[Cells] = []
@@ -143,7 +149,7 @@ def _read_folder(folder: Path, names: list[Path], layout: Layout, dialect: Diale
         parts.append(cells)
         if odd := (cells.columns.keys() ^ parts[0].columns.keys()) | (cells.columns.keys() & {FILE, FOLDER}):
             cells.fail(f'the column "{min(odd)}" must be in all files or none, and not be called file or folder')
-        label = name.with_name(name.name.removesuffix(".gz")).with_suffix("").as_posix()
+        label = _label(name)
         if labels.setdefault(label, name) != name:
             cells.fail(f"{labels[label]} has the same name; keep one")
         require_size(folder, rows := rows + len(cells), len(cells.columns))
@@ -152,5 +158,7 @@ def _read_folder(folder: Path, names: list[Path], layout: Layout, dialect: Diale
         tables.append(pa.table(columns | {key(name): pa.repeat(text, len(cells)) for name, text in added.items()}))
     places = np.concatenate([part.places for part in parts])
     whole = Cells.of(folder, pa.concat_tables(tables), places, dialect, parts[0].unit)
-    notes = [f"{part.source}: {note}" for part in parts for note in part.notes][:5]
+    notes = [f"{part.source}: {note}" for part in parts for note in part.notes]
+    if len(notes) > MOST_NOTES:
+        notes[MOST_NOTES:] = [f"and {len(notes) - MOST_NOTES:,} more such notes on its files"]
     return replace(whole, separator=parts[0].separator, folder=True, notes=notes)

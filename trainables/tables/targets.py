@@ -10,6 +10,7 @@ from trainables.tables import fields, values
 from trainables.tables.cells import Cells, Column
 
 MOST_CLASSES = 1000
+NOTHINGS = ("none", "nat", "-", "--", ".")  # missing among numbers, but fair names for a class
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,7 @@ class Labels:
 def read(labels: Labels, name: str, predict: str | None) -> tuple[pd.Series, dict[float, str] | None]:
     """The examples' targets, and the name of each value if they are classes."""
     cells, column = labels.cells, labels.cells[name]
-    present = column.counts * ~column.missing
-    numeric = 2 * present[~np.isnan(values.numbers(cells, column))].sum() > present.sum()
+    numeric = column.mostly(values.numbers(cells, column))
     if predict == "number" or (numeric and predict is None):
         found = fields.reals(cells, column, "number", ", or set predict: class")
     elif fields.infer_type(cells, column) == "boolean":
@@ -52,7 +52,7 @@ def read(labels: Labels, name: str, predict: str | None) -> tuple[pd.Series, dic
     else:
         found = np.empty(len(column.values))
         found[column.codes] = column.categories().codes
-        found[(column.values == "").to_numpy()] = np.nan
+        found[_unlabelled(cells, column)] = np.nan
     targets = labels.per_example(column, found[column.codes])
     if predict == "number" or (numeric and predict is None and targets.nunique() > 2):
         return targets, None
@@ -61,6 +61,15 @@ def read(labels: Labels, name: str, predict: str | None) -> tuple[pd.Series, dic
     for code, text in zip(spellings.index[::-1], spellings[::-1], strict=True):  # the commonest spelling comes last
         names[found[code]] = f"{found[code]:.15g}" if numeric and predict is None else text
     return targets, names
+
+
+def _unlabelled(cells: Cells, column: Column) -> np.ndarray:
+    """Which values of a column of classes stand for no class."""
+    absent = column.missing & ~column.values.str.lower().isin(NOTHINGS).to_numpy()
+    if column.values[~absent].str.fullmatch(r"[A-Z]{1,5}|[A-Z][a-z]").any():  # codes, such as EU or Mg
+        doubtful = column.values.str.fullmatch("NA|Na").to_numpy()
+        cells.refuse(column, doubtful, "may be a class or a missing value; rename the class, or leave the cell empty")
+    return absent
 
 
 def coded(

@@ -4,14 +4,14 @@ import numpy as np
 
 from trainables.data import Dataset
 from trainables.errors import InputError
-from trainables.metrics import METRICS
+from trainables.metrics import METRICS, can_score
 
 
 def check(data: Dataset) -> None:
     if not isinstance(data, Dataset):
         raise InputError(f"load must return a Dataset, not {type(data).__name__}")
-    sets, splits = data.sets, (data.train, data.validation, data.test)
-    elements, used = len(sets.reals if sets.rows is None else sets.rows), np.concatenate(splits)
+    sets, splits = data.sets, [(data.train, data.validation, data.test), *data.folds]
+    elements, used = len(sets.reals if sets.rows is None else sets.rows), [np.concatenate(split) for split in splits]
     rules = {
         "tokens and reals must be matrices with as many rows": lambda: (
             sets.tokens.ndim == sets.reals.ndim == 2 and len(sets.tokens) == len(sets.reals)
@@ -28,14 +28,14 @@ def check(data: Dataset) -> None:
         "reals must be finite, or NaN where missing": lambda: not np.isinf(sets.reals).any(),
         "ordered sets need a real to be ordered by": lambda: sets.reals.shape[1] or not sets.ordered,
         "the splits must be numbers of examples, and none empty": lambda: (
-            all(map(len, splits)) and _indexes(used, len(data.targets))
+            all(len(part) for split in splits for part in split) and _indexes(np.concatenate(used), len(data.targets))
         ),
-        "no example may be in two splits": lambda: len(np.unique(used)) == len(used),
+        "no example may be in two splits": lambda: all(len(np.unique(each)) == len(each) for each in used),
         "targets must number the classes, if and only if kind is classes": lambda: (
             np.isin(data.targets, range(len(data.classes))).all() if data.kind == "classes" else not data.classes
         ),
         f"kind and metric must fit each other; metrics are {', '.join(METRICS)}": lambda: (
-            data.metric in METRICS and data.kind in METRICS[data.metric].kinds
+            data.metric in METRICS and can_score(data.metric, data.kind, len(data.classes))
         ),
     }
     for rule, holds in rules.items():

@@ -91,6 +91,10 @@ def test_one_record_one_file_or_a_headless_frame_reads_as_it_did_in_the_study(tm
         (tmp_path / f"bags/{i % 2}/{i}.csv").write_text(f"u,v\n{i % 3}.5,1\n4,{i % 5}\n")
     data = load(tmp_path / "bags", example=None, member=None, target="folder")
     np.testing.assert_array_equal(encoded(tmp_path / "bags/0/0.csv", data.schema)[0].reals, data.sets.reals[:2])
+    frame = pd.read_csv(tmp_path / "bags/0/0.csv")
+    np.testing.assert_array_equal(encoded(frame, data.schema)[0].reals, data.sets.reals[:2])
+    assert encoded(frame, data.schema)[0].sizes.tolist() == [2]
+    assert encoded(frame.assign(file=["a", "b"]), data.schema)[0].sizes.tolist() == [1, 1]
 
     rows = "0,0.5,,,\n" + "".join(f"{i},{i % 3}.5,{i % 7},{i % 5},{i % 2}\n" for i in range(20))
     data = load(tmp_path / "a.csv", rows, header=False, example=1, member=None, target=5)

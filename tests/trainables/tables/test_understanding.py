@@ -121,3 +121,29 @@ def test_the_real_files_have_their_published_counts(study_data):
     assert (len(molecules.targets), molecules.targets.sum(), molecules.sets.counts.sum()) == (188, 125, 4893)
     musk = load(study_data / "musk/clean1.data", header=False, example=1, member=None, target=169)
     assert (len(musk.targets), musk.sets.reals.shape) == (92, (476, 166))
+
+
+@pytest.mark.parametrize("mark", ["NA", "null", "#N/A", "?"])
+def test_a_missing_class_is_no_class_however_it_is_written(read, mark):
+    def with_gaps(gap):
+        frame = many(60)
+        return read(frame.assign(churned=np.resize(["cat", "dog", "none", gap], len(frame))))
+
+    assert with_gaps(mark).classes == ("cat", "dog", "none")
+    assert with_gaps(mark).fingerprint() == with_gaps("").fingerprint()
+    assert any(note.startswith("15 rows left out") for note in with_gaps(mark).notes)
+
+
+def test_na_among_codes_is_asked_about_and_three_classes_have_no_correlation(read):
+    with pytest.raises(InputError, match=r"row 4.*may be a class or a missing value"):
+        read(many(60).assign(churned=["EU", "APAC", "NA"] * 20))
+    with pytest.raises(InputError, match=r"correlation cannot score .* 3 classes"):
+        read(many(60).assign(churned=["cat", "dog", "eel"] * 20), metric="correlation")
+
+
+def test_every_remark_is_counted_and_a_row_of_column_numbers_is_data(tmp_path):
+    rows = [f"{i},{i % 7}.5,{i % 2}" for i in range(2, 40)] + ["1,2,3"]
+    rows[5:5] = ["# a remark"] * 9
+    data = load(tmp_path / "a.csv", "\n".join(rows), header=False, example=1, member=None, target=3)
+    assert len(data.targets) == 39
+    assert "9 rows left out (first: row 6): it is a remark" in data.notes

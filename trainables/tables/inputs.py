@@ -1,0 +1,88 @@
+"""Choosing the columns that models get, with a note on each."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from trainables.data import offsets_of
+from trainables.errors import InputError
+from trainables.tables import fields, leaks, sources
+from trainables.tables.cells import FILE, FOLDER, RECORD, Cells, Column
+from trainables.tables.encoding import Grouping
+from trainables.tables.options import TableOptions
+from trainables.tables.schema import Field, key
+
+
+@dataclass
+class Inputs:
+    options: TableOptions
+    cells: Cells
+    grouping: Grouping
+    targets: np.ndarray
+    classes: bool
+    examined: np.ndarray  # the examples whose targets the leak check sees: all that the first split does not test
+    findings: dict[str, list[str]] = field(default_factory=dict)  # the columns of which each thing is said
+
+    def choose(self) -> tuple[Field, ...]:
+        options, cells = self.options, self.cells
+        roles: list[object] = [sources.example_name(cells, options.layout), sources.member_name(cells, options.layout)]
+        roles += [options.target, options.group, options.split, *([FILE, FOLDER] if cells.folder else [])]
+        taken = {key(name) for name in roles if name is not None}
+        taken |= {column for name in options.ignored for column in self._matching(name)}
+        types = {column: kind for name, kind in options.types.items() for column in self._matching(name)}
+        if "" in cells.columns.keys() - taken:
+            self._say("left out, since it has no name", "(unnamed)")
+        names = sorted(cells.columns.keys() - taken - {""}, key=lambda name: (len(name), name))
+        chosen = [self._field(cells[name], types.get(name)) for name in names]
+        if not any(chosen):
+            raise InputError(f"{cells.source}: no column is left to describe the elements; {'; '.join(self.notes())}")
+        return tuple(filter(None, chosen))
+
+    def notes(self) -> list[str]:
+        return [
+            f"{finding}: {', '.join(names[:12])}{f' and {len(names) - 12:,} more' * (len(names) > 12)}"
+            for finding, names in sorted(self.findings.items(), key=lambda item: item[0].startswith("left out"))
+        ]
+
+    def _matching(self, name: object) -> list[str]:
+        """A field of nested records may go by its own name, and a list or object stands for all that it holds."""
+        if self.cells.find(name):
+            return [key(name)]
+        parts = [column for column in self.cells.columns if f".{key(name)}." in f".{column}."]
+        return parts if parts and self.cells.unit == RECORD else [key(self.cells[name].name)]
+
+    def _field(self, column: Column, declared: fields.FieldType | None) -> Field | None:
+        examples, members = self.grouping.examples, self.grouping.members
+        kind = declared or fields.infer_type(self.cells, column)
+        advice = f", or set types: {{{column.name}: category}}"
+        found = None if kind == "category" else fields.reals(self.cells, column, kind, advice)
+        column = column.categories() if found is None else column
+        if not declared:
+            reason = fields.uselessness(column, found, examples, members)
+            if not reason and self._gives_away(column, found):
+                reason = "it gives the target away (to use it all the same, name it under types)"
+            if reason:
+                self._say(f"left out, since {reason}", column.name)
+                return None
+        gaps = (column.blank if found is None else column.missing[column.codes]).mean()
+        details = [f"{len(column.values):,} values"] * (found is None) + [f"{max(gaps, 0.01):.0%} missing"] * bool(gaps)
+        shown = column.name + (f" ({', '.join(details)})" if details else "")
+        self._say(f"{kind}, of the {fields.level(column, examples, members)}", shown)
+        return fields.field_of(self.cells, column, kind, found)
+
+    def _gives_away(self, column: Column, found: np.ndarray | None) -> bool:
+        """By one filled row of each example, taken at random among its sorted values, whatever the file's order."""
+        distinct = np.where(column.values == "", np.nan, np.arange(len(column.values))) if found is None else found
+        ascending, ranks = np.unique(distinct, return_inverse=True)  # NaN comes last
+        examples, rng = self.grouping.examples, np.random.default_rng(0)
+        rows = np.sort(examples * np.int64(len(ascending)) + ranks[column.codes])  # far quicker than lexsort
+        filled, starts = (
+            np.bincount(examples, ~np.isnan(distinct)[column.codes]),
+            offsets_of(np.bincount(examples))[:-1],
+        )
+        taken = ascending[rows[starts + (rng.random(len(filled)) * filled).astype(int)] % len(ascending)]
+        taken, asked = np.nan_to_num(taken, nan=-1) if found is None else taken, rng.permutation(self.examined)
+        return leaks.gives_away(taken[asked], found is None, self.targets[asked], self.classes)
+
+    def _say(self, finding: str, name: str) -> None:
+        self.findings.setdefault(finding, []).append(name)
