@@ -19,24 +19,21 @@ def result(model, seed, search):
     with tempfile.TemporaryDirectory() as scratch:
         launch(f"models: [{model}]\ntasks: [{PAIRS[model]}]\n{BUDGET}\nseed: {seed}\nsearch: {search}", Path(scratch))
         summary, trials = (pd.read_csv(Path(scratch, "out", name)) for name in ("summary.csv", "trials.csv"))
-    return summary.iloc[0].to_dict() | {"trials": len(trials)}
+    return summary.iloc[0].to_dict() | {"search": search, "trials": len(trials), "seconds": trials.seconds.sum()}
 
 
 def main():
-    print("| pair | metric | search | test score, by study seed | mean | trials |\n|---|---|---|---|--:|--:|")
+    print("| pair | metric | search | trials | core seconds | validation | test | test, by study seed |")
+    print("|---|---|---|--:|--:|--:|--:|---|")
     for model in PAIRS:
-        for search in ("adaptive", "random"):
-            rows = pd.DataFrame(result(model, seed, search) for seed in SEEDS)
-            scores, mean = ", ".join(map("{:.3f}".format, rows.test_mean)), rows.test_mean.mean()
-            cells = [
-                f"{model}, {rows.task[0]}",
-                rows.metric[0],
-                search,
-                scores,
-                f"{mean:.3f}",
-                f"{rows.trials.mean():.0f}",
-            ]
-            print(f"| {' | '.join(cells)} |", flush=True)
+        results = pd.DataFrame(result(model, seed, search) for seed in SEEDS for search in ("adaptive", "random"))
+        for (task, metric, search), rows in results.groupby(["task", "metric", "search"]):
+            spent = f"{rows.trials.mean():.0f} | {rows.seconds.mean():.0f}"
+            means, each = (
+                f"{rows.val_score.mean():.4f} | {rows.test_mean.mean():.4f}",
+                rows.test_mean.map("{:.4f}".format),
+            )
+            print(f"| {model}, {task} | {metric} | {search} | {spent} | {means} | {', '.join(each)} |", flush=True)
 
 
 if __name__ == "__main__":

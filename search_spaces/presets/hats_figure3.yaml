@@ -3,12 +3,18 @@ models: [j_lstm, h_lstm, hats]
 tasks:
   - {task: cloud_anomaly, points: 10}
   - {task: cloud_anomaly, points: 50}
-  - {task: cloud_anomaly, points: 200}
+  - {task: cloud_anomaly, points: 100}
   - {task: cloud_anomaly, points: 2000}
-trials: 4
+trials: 1
 epochs: 30
-space: {hidden_size: 20, truncate_k: [10, 50, 200], batch_size: 32}
+space: {hidden_size: 20, truncate_k: 100, learning_rate: 0.005, batch_size: 32, cell: gru}
 variants:
+  truncated:
+    models:
+      - {model: hats, name: hats_k10, space: {truncate_k: 10}}
+      - {model: hats, name: hats_k50, space: {truncate_k: 50}}
+      - {model: hats, name: hats_k200, space: {truncate_k: 200}}
+    tasks: [cloud_anomaly]
   paper:
     trials: 8
     epochs: 2000
