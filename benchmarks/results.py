@@ -6,14 +6,15 @@ from pathlib import Path
 
 from study.record import Record
 from study.reporting.evidence import Evidence
-from study.reporting.grid import NOTE, Grid
+from study.reporting.grid import Grid
 
 PAGE = Path(__file__).parents[1] / "docs/results.md"
 
 
 def section(record):
     outline, budget = record.outline, record.outline.budget
-    table = Grid.of([Evidence(record, task) for task in outline.tasks]).markdown().replace(f"\n{NOTE}\n", "")
+    grid = Grid.of([Evidence(record, task) for task in outline.tasks])
+    table = grid.markdown().replace(f"\n{grid.note}\n", "")
     minutes = sum(run.outcome.seconds for run in record.runs()) / 60
     spent = f"{max(map(len, record.trials.values()))} x at most {budget.epochs} epochs"
     return f"{table}\n`{outline.name}`: trials {spent}; {budget.seeds} seeds; {minutes:.0f} core minutes.\n"

@@ -8,6 +8,11 @@ from study.plan import Plan
 from study.summary import Summary, ranked
 from trainables.metrics import METRICS
 
+LEGEND = (
+    "±: standard deviation over seeds. perm. var.: the share of the target's variance by which order moves one pass.\n"
+    "cost: multiply-adds per prediction. hidden/k/mc: the winner's hidden_size, truncate_k and mc_samples."
+)
+
 
 def make_console() -> Console:
     """Users' names are printed as they are, not read as markup, and nothing is cut to fit a file."""
@@ -71,6 +76,7 @@ def show_leaderboard(console: Console, summaries: list[Summary]) -> None:
                 "/".join(str(settings[key]) for key in ("hidden_size", "truncate_k", "mc_samples") if key in settings),
             )
         console.print(table)
+    console.print(f"\n{LEGEND}", style="dim")
 
 
 def _table(*headers: str) -> Table:

@@ -70,7 +70,9 @@ def run(root: Path, plan: Plan, address: str | None, tracking_uri: str | None) -
         console.print(f"\nThe time budget ended the search early; {_extension(search)} goes on with it.")
     console.print(f"\nReport: {root / page.FILE}", soft_wrap=True)
     console.print(f"Tables: {root / 'summary.csv'}, {root / 'trials.csv'}", soft_wrap=True)
-    console.print(f"Browse: {_ui_command(root)}", soft_wrap=True)
+    console.print(f"Browse: {_command('ui', root)}", soft_wrap=True)
+    task = ["--task", next(iter(plan.datasets))] * (len(plan.datasets) > 1)
+    console.print(f"Predict: {_command('predict', root, 'DATA', *task)}", soft_wrap=True)
     failures = [_failure(record, result) for result in results if result.verdict == "failed"]
     for line in [*failures, *(feed.complaint for feed in behind)]:
         print(line, file=sys.stderr)
@@ -85,7 +87,7 @@ def _train(search: Search, views: _Views, cluster: str | None, console: Console)
     display.show_skipped(console, plan)
     opening = f"Resuming after {earlier} trainings" if earlier else "Starting"
     console.print(f"{opening}: {len(plan.spaces)} pairs, {search.trials} trials each, in {root}", soft_wrap=True)
-    console.print(f"To watch in MLflow: {_ui_command(root)}", soft_wrap=True)
+    console.print(f"To watch in MLflow: {_command('ui', root)}", soft_wrap=True)
 
     from study.compute import tuning  # a finished study needs no Ray
     from study.compute.capacity import Capacity
@@ -115,8 +117,8 @@ def _failure(record: Record, result: Summary) -> str:
     return f"{last.pair}: every {kind} failed or diverged; the last: {last.outcome.error}"
 
 
-def _ui_command(root: Path) -> str:
+def _command(name: str, root: Path, *arguments: str) -> str:
     python = Path(sys.executable)
     if python.is_relative_to(Path.cwd()):
         python = python.relative_to(Path.cwd())
-    return shlex.join([str(python), "-m", "study.ui", os.fspath(root)])
+    return shlex.join([str(python), "-m", f"study.{name}", os.fspath(root), *arguments])

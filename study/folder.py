@@ -29,7 +29,9 @@ def outline(folder: Path) -> Outline:
         content = json.loads(path.read_bytes())
         version = content["format"]
     except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{folder} is not a study folder: it has no readable {MANIFEST}") from error
+        inside = ", ".join(str(path.parent) for path in sorted(folder.glob(f"*/{MANIFEST}"))[:5])
+        hint = f"; these are: {inside}" * bool(inside)
+        raise InputError(f"{folder} is not a study folder: it has no readable {MANIFEST}{hint}") from error
     require_format(folder, version, FORMAT)
     return Outline.from_json(content)
 

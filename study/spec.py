@@ -20,6 +20,7 @@ from study.validation import Count, mapping, within
 from trainables.data import Sets
 from trainables.errors import InputError, unknown
 from trainables.models import MODELS, Model
+from trainables.tables.options import TableOptions
 from trainables.tasks import TASKS, Task
 
 Entry = TypeVar("Entry")
@@ -113,21 +114,21 @@ def read(source: str) -> Spec:
             mark = getattr(error, "problem_mark", None)
             problem = getattr(error, "problem", None) or str(error).splitlines()[0]
             raise InputError(f"{f'line {mark.line + 1}: ' if mark else ''}cannot be read as YAML: {problem}") from error
-        settings = mapping(content, "key", [*_KEYS, "variants"])
+        settings = _settings(content, "variants")
         variants = settings.pop("variants", None)
         if variant:
             if not isinstance(variants, Mapping):
                 raise InputError('it has no variants, such as "variants: {short: {trials: 2}}"')
             if variant not in variants:
                 raise InputError(unknown("variant", variant, map(str, variants)))
-            settings |= mapping(variants[variant], "key", _KEYS)
+            settings |= _settings(variants[variant])
         named = source.replace(given, str(path.resolve()), 1) if Path(given).is_file() else source
         return replace(parse(settings, "_".join(filter(None, [path.stem, variant])), path.parent), source=named)
 
 
 def parse(content: object, name: str, folder: Path) -> Spec:
     """Paths in `content` are relative to `folder`."""
-    settings = mapping(content, "key", _KEYS)
+    settings = _settings(content)
     models = _named("model", _listed(settings, "models"), MODELS, partial(_model, folder))
     with within("space"):
         searched = dict.fromkeys(key for model in models.values() for key in model.default_space)
@@ -135,6 +136,14 @@ def parse(content: object, name: str, folder: Path) -> Spec:
     tasks = _named("task", _listed(settings, "tasks"), TASKS, partial(_task, folder))
     code = plugins.local_code(folder) if any(model.imported for model in models.values()) else []
     return Spec(name, models, tasks, Budget.model_validate(settings), Resources.model_validate(settings), space, code)
+
+
+def _settings(content: object, *more: str) -> dict[str, Any]:
+    for key in content if isinstance(content, Mapping) else ():
+        if key in COMMON or key in TableOptions.__dataclass_fields__:
+            place = "under space" if key in COMMON else "inside a table task, beside its path"
+            raise InputError(f'"{key}" belongs {place}')
+    return mapping(content, "key", [*_KEYS, *more])
 
 
 def _named(

@@ -17,10 +17,10 @@ def require_format(source: object, found: object, readable: int) -> None:
         raise InputError(f"{source} has format {found}, and this release reads format {readable}; upgrade to open it")
 
 
-def unknown(kind: str, name: object, known: Iterable[str]) -> str:
+def unknown(kind: str, name: object, known: Iterable[str], listing: str = "choose from") -> str:
     """Say that `name` is none of `known`, and offer the nearest."""
     names = list(known)
     nearest = difflib.get_close_matches(str(name).lower(), names, n=1)
     if nearest:
         return f'unknown {kind} "{name}"; did you mean "{nearest[0]}"?'
-    return f'unknown {kind} "{name}"; choose from {", ".join(names[:20])}{", ..." if len(names) > 20 else ""}'
+    return f'unknown {kind} "{name}"; {listing} {", ".join(names[:20])}{", ..." if len(names) > 20 else ""}'

@@ -12,4 +12,4 @@ space:
   mc_samples: [1, 5]
   learning_rate: {low: 0.005, high: 0.04, log: true}
   batch_size: [64]
-  cell: [lstm]
+  cell: [gru]

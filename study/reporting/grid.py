@@ -8,7 +8,7 @@ from study.reporting.evidence import Evidence
 from study.reporting.formats import score
 from study.summary import BASELINES
 
-NOTE = "Test score ± its standard deviation over seeds. Bold: the best on validation. In brackets: the paper's figure."
+NOTE = "Test score ± its standard deviation over seeds. Bold: the best on validation."
 _LATEX = {
     **{mark: f"\\{mark}" for mark in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
@@ -45,6 +45,11 @@ class Grid:
             rows[task.task] = (task.metric, [*floors, *(_cell(task, model) for model in models)])
         return cls(["constant", "size only", *models], rows)
 
+    @property
+    def note(self) -> str:
+        compared = any(cell.paper for _, cells in self.rows.values() for cell in cells)
+        return NOTE + " In brackets: the paper's figure." * compared
+
     def markdown(self) -> str:
         def escaped(text: object) -> str:
             return re.sub(r"([\\`*\[\]<>|&~$!@:]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", str(text))
@@ -52,7 +57,7 @@ class Grid:
         lines = [[escaped(name) for name in ("task", "metric", *self.columns)], ["---"] * (2 + len(self.columns))]
         for task, (metric, cells) in self.rows.items():
             lines.append([escaped(task), metric, *(f"**{cell}**" if cell.best else str(cell) for cell in cells)])
-        return "".join(f"| {' | '.join(line)} |\n" for line in lines) + f"\n{NOTE}\n"
+        return "".join(f"| {' | '.join(line)} |\n" for line in lines) + f"\n{self.note}\n"
 
     def latex(self) -> str:
         def escaped(text: object) -> str:
@@ -60,7 +65,7 @@ class Grid:
 
         head = " & ".join(map(escaped, ("task", "metric", *self.columns)))
         lines = [
-            f"% {NOTE.replace('±', '+-')}",
+            f"% {self.note.replace('±', '+-')}",
             rf"\begin{{tabular}}{{ll{'r' * len(self.columns)}}}",
             r"\hline",
             rf"{head} \\",

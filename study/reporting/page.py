@@ -38,7 +38,6 @@ def write(record: Record) -> Path:
         sections=[(task, verdict.verdict(task), charts.charts(task)) for task in tasks],
         finished=all(len(task.summaries) == len(task.trials) for task in tasks),
         table=table,
-        note=grid.NOTE,
         failures=failures,
         colour=charts.colour,
         bounds=verdict.bounds,

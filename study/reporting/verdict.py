@@ -37,19 +37,19 @@ def verdict(evidence: Evidence) -> Verdict:
     tied = [model for model, other in others if p_value(best.values, other.values) >= LEVEL]
     ahead = [m for m, o in others if m not in tied and evidence.sign * (o.values.mean() - best.values.mean()) > 0]
     mean, constant, size = (score(numbers[name], evidence) for name in ("test_mean", *BASELINES))
-    folds = evidence.outline.folds
+    folds, order = evidence.outline.folds, _order(row, bool(evidence.outline.target.classes))
     sentences = [
         f"Chosen on validation, with {', '.join(settings(row.winner))}"
         f"{' (in the best fold; each chose its own)' * bool(folds)}.",
         f"Its test {evidence.metric} is {mean} (95% interval {score(low, evidence)} to {score(high, evidence)}). "
         f"A constant gets {constant}, and set sizes alone {size}.",
         f"One prediction costs {count(numbers['cost'])} multiply-adds"
-        f"{f' in each of the {folds} networks that the exported model averages' * bool(folds)}. {_order(row)}",
+        f"{f' in each of the {folds} networks that the exported model averages' * bool(folds)}. {order}",
     ]
     if tied:
         cheapest = min(tied, key=lambda model: evidence.summaries[model].numbers["cost"])
         ratio = numbers["cost"] / max(evidence.summaries[cheapest].numbers["cost"], 1)
-        saving = f" It costs {ratio:.3g} times as much as {cheapest}." * (ratio >= 1.5)
+        saving = f" It costs {ratio:.3g} times as much as {cheapest}, which may then be enough." * (ratio >= 1.5)
         rivals = "any other model" if len(tied) == len(others) > 2 else _listed(tied)
         sentences.append(f"It cannot be told apart from {rivals}.{saving}")
     elif others and not ahead:
@@ -69,15 +69,14 @@ def verdict(evidence: Evidence) -> Verdict:
     return Verdict(headline + " (so far)" * bool(waiting), sentences + closing, tone, tied)
 
 
-def _order(row: Summary) -> str:
+def _order(row: Summary, classes: bool) -> str:
     numbers, samples = row.numbers, row.winner.settings["mc_samples"] if row.winner else 1
     if "permutation_variance" not in numbers:
         return ""
     if not numbers["permutation_variance"]:
         return "Its answer does not depend on order."
-    text = (
-        f"Order moves one pass by {_share(numbers['permutation_variance'] ** 0.5)} of the target's standard deviation"
-    )
+    moved = "the class probabilities of one pass" if classes else "one pass"
+    text = f"Order moves {moved} by {_share(numbers['permutation_variance'] ** 0.5)} of the target's standard deviation"
     if "flip_share" in numbers:
         text += f" and changes the answer for {_share(numbers['flip_share'])} of examples"
     averaged = _share(numbers["permutation_variance_averaged"] ** 0.5)

@@ -75,7 +75,8 @@ def test_a_wheel_runs_the_quick_study_and_predicts_outside_the_checkout(tmp_path
     subprocess.run([*pip, "--python", python, "install", *offline, *tmp_path.glob("*.whl")], check=True)
     next(tmp_path.glob("env/lib/*/site-packages")).joinpath("borrowed.pth").write_text(site.getsitepackages()[0])
 
-    (tmp_path / "new.csv").write_text("example,member,value\n" + "".join(f"a,{i // 3},{i % 7}\n" for i in range(12)))
-    for arguments in (["study.launch"], ["study.predict", "runs/quick", "new.csv", "--task", "unique_count"]):
+    digits = ROOT / "examples/digits.csv"
+    for arguments in (["study.launch"], ["study.predict", "runs/quick", digits, "--task", "union_sum"]):
         subprocess.run([python, "-m", *arguments], cwd=tmp_path, check=True)
-    assert pd.read_csv(tmp_path / "predictions.csv").prediction.tolist() == [pytest.approx(7, abs=1)]
+    sums = pd.read_csv(digits).groupby("example").value.agg(lambda values: sum(set(values)))
+    assert pd.read_csv(tmp_path / "predictions.csv").prediction.tolist() == pytest.approx(sums.tolist(), abs=1)

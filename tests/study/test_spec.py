@@ -35,6 +35,8 @@ def read(tmp_path):
         (BASE.replace("m: 5", "m: 0"), "task union_sum: m must be between 1 and"),
         (BASE.replace("m: 5", "m: many"), "task union_sum: m: must be a valid integer"),
         (BASE.replace("deepsets", "hats"), 'two models are named "hats"'),
+        (BASE + "folds: 5", '"folds" belongs inside a table task'),
+        (BASE + "batch_size: 5", '"batch_size" belongs under space'),
         (BASE + "trials: 0", "trials: must be greater than or equal to 1, not 0"),
         (BASE + "trials: 3\ntrials: 4", 'line 4: cannot be read as YAML: found duplicate key "trials"'),
         (BASE + "space: {hidden: [8]}", 'space: unknown hyperparameter "hidden"; did you mean "hidden_size"?'),
@@ -50,7 +52,7 @@ def read(tmp_path):
         ("models: [hats\ntasks: []", "line 2: cannot be read as YAML"),
         ("", 'expected lines of "key: value"'),
     ],
-    ids=range(21),
+    ids=range(23),
 )
 def test_a_mistake_is_named(read, text, message):
     with pytest.raises(InputError, match=f"s.yaml: .*{re.escape(message)}"):

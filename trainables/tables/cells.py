@@ -77,6 +77,11 @@ class Column:
         present = self.counts * ~self.missing
         return bool(2 * present[~np.isnan(found)].sum() > present.sum())
 
+    def rows_have(self, values: np.ndarray) -> str:
+        """The start of a sentence on the rows that hold a mask of values."""
+        count = self.counts[values].sum()
+        return "1 row has" if count == 1 else f"{count:,} rows have"
+
     def text(self, row: int) -> str:
         return self.values.iloc[self.codes[row]]
 
@@ -136,7 +141,7 @@ class Cells:
     def __getitem__(self, name: object) -> Column:
         found = self.find(name)
         if found is None:
-            self.fail(unknown("column", name, (c.name for c in self.columns.values() if c.name != MEMBER)))
+            self.fail(unknown("column", name, (c.name for c in self.columns.values() if c.name != MEMBER), "it has"))
         return found
 
     def find(self, name: object) -> Column | None:

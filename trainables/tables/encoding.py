@@ -39,14 +39,17 @@ def encode(cells: Cells, grouping: Grouping, schema: Schema, ordered: bool = Fal
     for field in schema.fields:
         if cells.unit == RECORD and field.gaps and not cells.find(field.name):  # records leave out what they lack
             column = Column(field.name, np.zeros(len(cells), np.int32), pd.Series([""], dtype=str))
+        elif found_column := cells.find(field.name):
+            column = found_column
         else:
-            column = cells[field.name]
+            cells.fail(f'the model needs a column "{field.name}"; add it, or rename the one that holds it')
         if field.type == "category":
             column = column.categories()
             found = _codes(field, column.values)
             tokens.append((found, column.codes))
-            if unseen := column.counts[found < 0].sum():
-                notes.append(f'{unseen:,} rows have a value of "{field.name}" that the study never saw')
+            if (unseen := found < 0).any():
+                such = f'such as "{column.values[unseen].iloc[0][:60]}"'
+                notes.append(f'{column.rows_have(unseen)} a value of "{field.name}" that the study never saw, {such}')
         elif field.type == "token":
             found = fields.reals(cells, column, "number")
             cells.refuse(column, found != found.round(), "is not a whole number")

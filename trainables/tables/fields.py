@@ -72,7 +72,7 @@ def compare(cells: Cells, column: Column, field: Field, found: np.ndarray) -> li
         f'no value of "{field.name}", which the study always had; they get its mean': np.isnan(found)
         & (not field.gaps),
     }
-    return [f"{column.counts[rows].sum():,} rows have {finding}" for finding, rows in findings.items() if rows.any()]
+    return [f"{column.rows_have(rows)} {finding}" for finding, rows in findings.items() if rows.any()]
 
 
 def uselessness(column: Column, found: np.ndarray | None, examples: np.ndarray, members: np.ndarray) -> str | None:

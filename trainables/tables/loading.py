@@ -28,7 +28,8 @@ def load(options: TableOptions, rng: np.random.Generator) -> Dataset:
         labels = Labels(second, second[outline.example].identifiers())
     known, names = targets.read(labels, str(options.target), options.predicted)
     unlabelled = known.index.get_indexer(pd.Index(grouping.names.values)) < 0
-    rest = cells.without(unlabelled[grouping.examples], f'their example has no value of "{options.target}"')
+    reason = f'"{options.target}" is empty or marked as missing for their example ({unlabelled.sum():,} such)'
+    rest = cells.without(unlabelled[grouping.examples], reason)
     grouping = Grouping.of(rest, layout) if unlabelled.any() else grouping
     examples = pd.Index(grouping.names.values)
     if len(examples) < LEAST_EXAMPLES:

@@ -75,8 +75,8 @@ def test_a_row_that_contradicts_the_studys_file_is_refused(read, studied, new, m
 
 def test_values_unlike_any_in_the_study_are_noted(read):
     assert read(["5", "9"], "customer\tx\na\t5000\nb\t\n")[1] == [
-        '1 rows have a value of "x" far outside the study\'s, 5 to 9',
-        '1 rows have no value of "x", which the study always had; they get its mean',
+        '1 row has a value of "x" far outside the study\'s, 5 to 9',
+        '1 row has no value of "x", which the study always had; they get its mean',
     ]
 
 
