@@ -16,6 +16,11 @@ space:
   batch_size: 128
   cell: gru
 variants:
+  long:
+    models: [hats]
+    tasks: [{task: unique_count, name: unique_count_m_10, m: 10}, {task: unique_sum, name: unique_sum_m_10, m: 10}]
+    trials: 1
+    epochs: 300
   paper:
     models: [deepsets, mi_cnn, j_lstm, h_lstm, hats]
     trials: 1

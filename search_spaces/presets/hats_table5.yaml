@@ -1,9 +1,9 @@
 # Meng et al. 2019, table 5: scenes of point clouds. The paper has shapes: modelnet40.
 models: [deepsets, mi_cnn, j_lstm, h_lstm, hats, symmetric]
 tasks: [cloud_anomaly, cloud_label_count]
-trials: 2
-epochs: 40
-space: {hidden_size: {low: 16, high: 48, log: true}, truncate_k: [16, 64], batch_size: 32}
+trials: 1
+epochs: 30
+space: {hidden_size: 32, truncate_k: 64, mc_samples: 10, learning_rate: 0.005, batch_size: 32, cell: gru}
 variants:
   paper:
     models: [deepsets, mi_cnn, j_lstm, h_lstm, hats]
