@@ -2,11 +2,12 @@
 models: [deepsets, mi_cnn, j_lstm, h_lstm, hats, symmetric]
 tasks: [adamic_adar]
 trials: 6
-epochs: 40
+epochs: 20
 space:
-  hidden_size: {low: 16, high: 64, log: true}
+  hidden_size: {low: 8, high: 32, log: true}
   truncate_k: all
   mc_samples: 20
+  learning_rate: {low: 0.002, high: 0.006, log: true}
   batch_size: 128
 variants:
   paper:
