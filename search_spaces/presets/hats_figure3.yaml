@@ -2,22 +2,21 @@
 models: [j_lstm, h_lstm, hats]
 tasks:
   - {task: cloud_anomaly, points: 10}
-  - {task: cloud_anomaly, points: 50}
-  - {task: cloud_anomaly, points: 100}
+  - {task: cloud_anomaly, points: 40}
   - {task: cloud_anomaly, points: 2000}
 trials: 1
-epochs: 30
-space: {hidden_size: 20, truncate_k: 100, learning_rate: 0.005, batch_size: 32, cell: gru}
+epochs: 60
+patience: null
+space: {hidden_size: 20, truncate_k: 40, mc_samples: 10, learning_rate: 0.015, batch_size: 128, cell: gru}
 variants:
   truncated:
     models:
+      - {model: hats, name: hats_k5, space: {truncate_k: 5}}
       - {model: hats, name: hats_k10, space: {truncate_k: 10}}
-      - {model: hats, name: hats_k50, space: {truncate_k: 50}}
-      - {model: hats, name: hats_k200, space: {truncate_k: 200}}
+      - {model: hats, name: hats_k20, space: {truncate_k: 20}}
     tasks: [cloud_anomaly]
   paper:
     trials: 8
     epochs: 2000
-    patience: null
     seeds: 5
     space: {hidden_size: 20, truncate_k: [50, 200, 500, all], mc_samples: 20, learning_rate: 0.001, batch_size: 32, cell: lstm}

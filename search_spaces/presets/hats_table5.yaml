@@ -1,15 +1,15 @@
 # Meng et al. 2019, table 5: scenes of point clouds. The paper has shapes: modelnet40.
-models: [deepsets, mi_cnn, j_lstm, h_lstm, hats, symmetric]
+models: [deepsets, mi_cnn, j_lstm, h_lstm, hats, {model: symmetric, space: {truncate_k: 64, learning_rate: 0.005, batch_size: 32}}]
 tasks: [cloud_anomaly, cloud_label_count]
 trials: 1
-epochs: 30
-space: {hidden_size: 32, truncate_k: 64, mc_samples: 10, learning_rate: 0.005, batch_size: 32, cell: gru}
+epochs: 60
+patience: null
+space: {hidden_size: 20, truncate_k: 16, mc_samples: 10, learning_rate: 0.015, batch_size: 128, cell: gru}
 variants:
   paper:
     models: [deepsets, mi_cnn, j_lstm, h_lstm, hats]
     tasks: [{task: cloud_anomaly, shapes: modelnet40}, {task: cloud_label_count, shapes: modelnet40}]
     trials: 1
     epochs: 2000
-    patience: null
     seeds: 5
     space: {hidden_size: 20, truncate_k: all, mc_samples: 20, learning_rate: 0.001, batch_size: 32, cell: lstm}
