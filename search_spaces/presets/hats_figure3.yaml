@@ -1,18 +1,17 @@
 # Meng et al. 2019, figure 3: anomaly detection by the size of the clouds, and by truncation of the largest.
 models: [j_lstm, h_lstm, hats]
 tasks:
+  - {task: cloud_anomaly, points: 5}
   - {task: cloud_anomaly, points: 10}
-  - {task: cloud_anomaly, points: 40}
   - {task: cloud_anomaly, points: 2000}
 trials: 1
-epochs: 60
+epochs: 100
 patience: null
-space: {hidden_size: 20, truncate_k: 40, mc_samples: 10, learning_rate: 0.015, batch_size: 128, cell: gru}
+space: {hidden_size: 20, truncate_k: 10, mc_samples: 10, learning_rate: 0.005, batch_size: 64, cell: gru}
 variants:
   truncated:
     models:
       - {model: hats, name: hats_k5, space: {truncate_k: 5}}
-      - {model: hats, name: hats_k10, space: {truncate_k: 10}}
       - {model: hats, name: hats_k20, space: {truncate_k: 20}}
     tasks: [cloud_anomaly]
   paper:

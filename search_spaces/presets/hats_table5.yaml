@@ -1,10 +1,10 @@
 # Meng et al. 2019, table 5: scenes of point clouds. The paper has shapes: modelnet40.
-models: [deepsets, mi_cnn, j_lstm, h_lstm, hats, {model: symmetric, space: {truncate_k: 64, learning_rate: 0.005, batch_size: 32}}]
+models: [deepsets, mi_cnn, j_lstm, h_lstm, hats, {model: symmetric, space: {truncate_k: 40}}]
 tasks: [cloud_anomaly, cloud_label_count]
 trials: 1
-epochs: 60
+epochs: 100
 patience: null
-space: {hidden_size: 20, truncate_k: 16, mc_samples: 10, learning_rate: 0.015, batch_size: 128, cell: gru}
+space: {hidden_size: 20, truncate_k: 12, mc_samples: 10, learning_rate: 0.005, batch_size: 64, cell: gru}
 variants:
   paper:
     models: [deepsets, mi_cnn, j_lstm, h_lstm, hats]
