@@ -11,6 +11,7 @@ from mlflow.models import Model, ModelSignature
 from mlflow.types.schema import AnyType, ColSpec, Schema
 
 from trainables import bundle
+from trainables.tables.cells import FILE
 
 NAME = "model"
 
@@ -42,7 +43,7 @@ def _signature(target: bundle.Target) -> ModelSignature:
     """A row per element or nested record, so any set size fits. Types are left to the reader, as in a file."""
     layout = target.schema.layout
     fields = [field.name for field in target.schema.fields]
-    names = dict.fromkeys(filter(None, [layout.example or "file", layout.member, layout.element, *fields]))
+    names = dict.fromkeys(filter(None, [layout.example or FILE, layout.member, layout.element, *fields]))
     wholes = dict.fromkeys(name.partition(".")[0] for name in names)  # a nested field comes within its parent
     inputs = [ColSpec(AnyType(), name, required=False) for name in names | wholes]
     numbers = ["permutation_std", *(f"probability_{name}" for name in target.classes)]

@@ -52,6 +52,10 @@ class Column:
             clean = clean.str.normalize("NFC")
         return raw if clean.equals(raw.values) else raw.renamed(clean)
 
+    @classmethod
+    def constant(cls, name: str, text: str, rows: int) -> "Column":
+        return cls(name, np.zeros(rows, np.int32), pd.Series([text], dtype=str))
+
     @cached_property
     def parsed(self) -> dict[str, Any]:
         """For readers to keep what they have made of the values."""

@@ -37,12 +37,11 @@ def encode(cells: Cells, grouping: Grouping, schema: Schema, ordered: bool = Fal
     order, notes = grouping.members.argsort(kind="stable"), []
     tokens, reals = [], []  # of each column: its distinct values, and its codes
     for field in schema.fields:
-        if cells.unit == RECORD and field.gaps and not cells.find(field.name):  # records leave out what they lack
-            column = Column(field.name, np.zeros(len(cells), np.int32), pd.Series([""], dtype=str))
-        elif found_column := cells.find(field.name):
-            column = found_column
-        else:
-            cells.fail(f'the model needs a column "{field.name}"; add it, or rename the one that holds it')
+        column = cells.find(field.name)
+        if column is None:
+            if not (cells.unit == RECORD and field.gaps):  # records leave out what they lack
+                cells.fail(f'the model needs a column "{field.name}"; add it, or rename the one that holds it')
+            column = Column.constant(field.name, "", len(cells))
         if field.type == "category":
             column = column.categories()
             found = _codes(field, column.values)

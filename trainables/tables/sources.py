@@ -31,7 +31,7 @@ def read(source: Path | pd.DataFrame, layout: Layout, dialect: Dialect, lone: bo
             raise InputError(f"{source}: cannot be read: {getattr(error, 'strerror', None) or error}") from error
     if not lone or layout.example or cells.folder or cells.unit == RECORD:
         return cells
-    whole = Column(FILE, np.zeros(len(cells), np.int32), pd.Series([_label(Path(Path(cells.source).name))], dtype=str))
+    whole = Column.constant(FILE, _label(Path(cells.source).name), len(cells))
     return replace(cells, columns={FILE: whole} | cells.columns, folder=True)
 
 
@@ -131,8 +131,8 @@ def _from_arrow(source: object, table: pa.Table, layout: Layout, dialect: Dialec
     return Cells.of(source, table, np.arange(len(table)) + 1, dialect)
 
 
-def _label(name: Path) -> str:
-    return Path(name.as_posix().removesuffix(".gz")).with_suffix("").as_posix()
+def _label(name: str | Path) -> str:
+    return Path(str(name).removesuffix(".gz")).with_suffix("").as_posix()
 
 
 def _read_folder(folder: Path, layout: Layout, dialect: Dialect) -> Cells:
