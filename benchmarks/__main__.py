@@ -3,5 +3,14 @@
 import subprocess
 import sys
 
-for part in (["steps", "--sweep"], ["models"], ["studies"], ["tables"], ["search"], ["gpu"]):
+for part in (
+    ["steps", "--sweep"],
+    ["models"],
+    ["studies"],
+    ["tables"],
+    ["search"],
+    ["verdicts"],
+    ["verdicts", "--others"],
+    ["gpu"],
+):
     subprocess.run([sys.executable, "-m", f"benchmarks.{part[0]}", *part[1:]], check=True)

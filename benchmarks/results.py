@@ -4,6 +4,7 @@ import re
 import sys
 from pathlib import Path
 
+from study.analysis.summary import analyse
 from study.record import Record
 from study.reporting.evidence import Evidence
 from study.reporting.grid import Grid
@@ -13,7 +14,7 @@ PAGE = Path(__file__).parents[1] / "docs/results.md"
 
 def section(record):
     outline, budget = record.outline, record.outline.budget
-    grid = Grid.of([Evidence(record, task) for task in outline.tasks])
+    grid = Grid.of(list(map(Evidence, analyse(record))))
     table = grid.markdown().replace(f"\n{grid.note}\n", "")
     minutes = sum(run.outcome.seconds for run in record.runs()) / 60
     spent = f"{max(map(len, record.trials.values()))} x at most {budget.epochs} epochs"

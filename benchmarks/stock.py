@@ -15,8 +15,8 @@ from benchmarks.plain import Plain
 from study import folder, plan, spec
 from study.compute import connection
 from trainables.data import truncation
+from trainables.monitor import monitoring
 from trainables.preprocessing import prepare
-from trainables.training import monitoring
 
 
 def train(config, runs, task):

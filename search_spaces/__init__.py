@@ -23,6 +23,7 @@ Space = dict[str, Range | list[Value]]
 COMMON: Space = {
     "hidden_size": Range(8, 128, log=True),
     "truncate_k": [4, 16, 64, 256, "all"],
+    "train_k": ["all"],
     "mc_samples": [1, 5, 20],
     "learning_rate": Range(1e-3, 5e-2, log=True),
     "batch_size": [16, 32, 128],
@@ -52,8 +53,10 @@ SPACES: dict[str, Space] = {
     },
 }
 
-# Of the default choices of truncate_k, only those that leave the mean example at most so many elements are searched.
+# Of the default numbers for truncate_k, only those that leave the mean example at most so many elements are searched.
 AFFORDABLE_ELEMENTS = 1000
+# Where an epoch over whole sets would pass both that and this many elements, training samples them (train_k).
+EPOCH_ELEMENTS = 2_000_000
 # Of the default batch sizes, the two largest that give an epoch so many steps are searched, or else the smallest.
 LEAST_STEPS = 4
 OPENING_STEPS = 64

@@ -4,8 +4,9 @@ from rich.console import Console
 from rich.table import Table
 
 from search_spaces import COMMON, Range
+from study import retraining
+from study.analysis.summary import Analysis, Summary
 from study.plan import Plan
-from study.summary import Summary, ranked
 from trainables.metrics import METRICS
 
 LEGEND = (
@@ -36,11 +37,19 @@ def show_plan(console: Console, plan: Plan) -> None:
     judged = ", ".join(map(str, budget.rungs))
     console.print("", table, "")
     show_skipped(console, plan)
+    checks = sum(_checks(plan, pair.task) for pair in plan.spaces)
+    ranking = f" + {checks:,} checks to rank the models by" if checks else ""
     console.print(
-        f"{pairs} pairs{folds} x ({budget.trials} trials + {budget.seeds} final runs) = "
-        f"{searches * (budget.trials + budget.seeds):,} trainings of at most {budget.epochs} epochs"
+        f"{pairs} pairs{folds} x ({budget.trials} trials + {budget.seeds} final runs){ranking} = "
+        f"{searches * (budget.trials + budget.seeds) + checks:,} trainings of at most {budget.epochs} epochs"
         + (f"; weak trials stop after epoch {judged}" if judged else "")
     )
+
+
+def _checks(plan: Plan, task: str) -> int:
+    """Of one model, in all folds."""
+    data, models = plan.datasets[task], sum(pair.task == task for pair in plan.spaces)
+    return len(data.folds) * retraining.checks(bool(data.folds), models, data.format1)
 
 
 def show_tasks(console: Console, plan: Plan) -> None:
@@ -54,20 +63,20 @@ def show_skipped(console: Console, plan: Plan) -> None:
         console.print(f"Skipping {pair}: {reason}", soft_wrap=True)
 
 
-def show_leaderboard(console: Console, summaries: list[Summary]) -> None:
+def show_leaderboard(console: Console, analyses: list[Analysis]) -> None:
     """Models are ranked on validation: no test score steers a choice."""
-    for task in dict.fromkeys(summary.pair.task for summary in summaries):
-        rows = [summary for summary in summaries if summary.pair.task == task]
-        metric = METRICS[rows[0].metric]
-        better = "higher" if metric.sign > 0 else "lower"
-        console.print(f"\n{task}: {rows[0].metric} ({better} is better), ranked on validation", style="bold")
-        table = _table("model", "test", "constant", "size only", "verdict", "perm. var.", "cost", "hidden/k/mc")
-        for row in ranked(rows):
+    for analysis in analyses:
+        better = "higher" if METRICS[analysis.metric].sign > 0 else "lower"
+        console.print(f"\n{analysis.task}: {analysis.metric} ({better} is better), ranked on validation", style="bold")
+        columns = ("test", "95% interval", "constant", "size only", "verdict", "perm. var.", "cost", "hidden/k/mc")
+        table = _table("model", *columns)
+        for row in analysis.summaries:
             spread = f" ± {row.numbers['test_std']:.2g}" if "test_std" in row.numbers else ""
             settings = row.winner.settings if row.winner else {}
             table.add_row(
                 row.pair.model,
                 _number(row, "test_mean", "#.4g") + spread,
+                _span(row, "test"),
                 _number(row, "constant_baseline", "#.4g"),
                 _number(row, "size_baseline", "#.4g"),
                 row.verdict,
@@ -76,7 +85,21 @@ def show_leaderboard(console: Console, summaries: list[Summary]) -> None:
                 "/".join(str(settings[key]) for key in ("hidden_size", "truncate_k", "mc_samples") if key in settings),
             )
         console.print(table)
+        lines = [_recommendation(row) for row in analysis.summaries if row.recommended]
+        lines += [f"{row.pair.model}: {note}" for row in analysis.summaries for note in row.notes]
+        for line in [*lines, *analysis.caveats]:
+            console.print(line, soft_wrap=True)
     console.print(f"\n{LEGEND}", style="dim")
+
+
+def _recommendation(row: Summary) -> str:
+    whose = "With each fold's own choice of model, the" if len(row.exported) > 1 else "Its"
+    score = f"{_number(row, 'nested_mean', '#.4g')} (95% interval {_span(row, 'nested')})"
+    return f"Recommended: {row.pair.model}. {whose} test {row.metric} is {score}."
+
+
+def _span(row: Summary, name: str) -> str:
+    return " to ".join(f"{end:#.3g}" for end in row.interval(name)[1:]) if row.exported else ""
 
 
 def _table(*headers: str) -> Table:

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from rich.console import Console
 
-from study import command, display, summary, tables
+from study import command, display, predictions_file, tables
+from study.analysis.summary import Summary, analyse
 from study.compute import locating
 from study.export import export
 from study.plan import Plan
@@ -16,7 +17,6 @@ from study.progress import Progress
 from study.record import Record
 from study.runs import Run
 from study.search import Search
-from study.summary import Summary
 from study.tracking.feed import Feed
 
 
@@ -30,9 +30,10 @@ class _Views:
     def run_changed(self, run: Run) -> None:
         self.send(run)
 
-    def pair_finished(self, summary: Summary) -> None:
-        export(self.record, summary)
-        self.send(summary)
+    def results_changed(self, summaries: list[Summary]) -> None:
+        for summary in summaries:
+            export(self.record, summary)
+            self.send(summary)
 
     def send(self, message: Run | Summary | Path) -> None:
         for feed in self.feeds:
@@ -47,33 +48,35 @@ def run(root: Path, plan: Plan, address: str | None, tracking_uri: str | None) -
     try:
         for finished in (run for run in record.runs() if run.finished):
             views.run_changed(finished)
-        for result in summary.summaries(record):
-            views.pair_finished(result)
+        for analysis in analyse(record):
+            views.results_changed(analysis.summaries)
         if search.done:
             console.print(f"The study in {root} is finished; {_extension(search)} extends it.", soft_wrap=True)
         else:
             _train(search, views, cluster, console)
-        results = summary.summaries(record)
-        tables.write(record, results)
+        analyses = analyse(record)
+        tables.write(record, analyses)
+        predictions_file.write(record, analyses)
         if search.done:
             from study.reporting import page  # slow to import, so not before the first trial
 
-            views.send(page.write(record))
+            views.send(page.write(record, analyses))
     finally:
         behind = [feed for feed in views.feeds if not feed.close(patient=search.done)]
 
     if not search.done:
         console.print("Interrupted. The same command resumes the study.")
         return command.INTERRUPTED
-    display.show_leaderboard(console, results)
+    display.show_leaderboard(console, analyses)
     if _cut_short(search):
         console.print(f"\nThe time budget ended the search early; {_extension(search)} goes on with it.")
     console.print(f"\nReport: {root / page.FILE}", soft_wrap=True)
-    console.print(f"Tables: {root / 'summary.csv'}, {root / 'trials.csv'}", soft_wrap=True)
+    files = (root / name for name in ("summary.csv", "trials.csv", predictions_file.FILE))
+    console.print(f"Tables: {', '.join(str(file) for file in files if file.exists())}", soft_wrap=True)
     console.print(f"Browse: {_command('ui', root)}", soft_wrap=True)
     task = ["--task", next(iter(plan.datasets))] * (len(plan.datasets) > 1)
     console.print(f"Predict: {_command('predict', root, 'DATA', *task)}", soft_wrap=True)
-    failures = [_failure(record, result) for result in results if result.verdict == "failed"]
+    failures = [_failure(record, row) for analysis in analyses for row in analysis.summaries if not row.exported]
     for line in [*failures, *(feed.complaint for feed in behind)]:
         print(line, file=sys.stderr)
     return 1 if failures or views.feeds[0] in behind else 0
@@ -112,7 +115,7 @@ def _extension(search: Search) -> str:
 def _failure(record: Record, result: Summary) -> str:
     searches = record.outline.searches(result.pair)
     runs = [run for search in searches if not record.winner(search) for run in record.trials[search]]
-    runs = runs or [run for search in searches for run in record.winners_finals(search) if run.outcome.error]
+    runs = runs or [run for run in result.runs if run.meets_test_data and run.outcome.error]
     last, kind = runs[-1], "final run" if runs[-1].final else "trial"
     return f"{last.pair}: every {kind} failed or diverged; the last: {last.outcome.error}"
 

@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from study.analysis import recommendation
+from study.analysis.summary import Summary
 from study.plan import Pair
-from study.runs import signed_score
-from study.summary import Summary, standing
 from trainables import bundle
 from trainables.errors import InputError, unknown
 from trainables.files import under
@@ -23,18 +23,15 @@ def path_of(root: Path, pair: Pair) -> Path:
 
 
 def export(record: "Record", summary: Summary) -> None:
-    """The seed that did best on validation or, under cross-validation, the first seed of every fold."""
-    pair, path = summary.pair, path_of(record.root, summary.pair)
-    if not summary.seeds:
+    """One network for each fold: the one that did best on that fold's validation examples."""
+    pair, path, runs = summary.pair, path_of(record.root, summary.pair), summary.exported
+    if not summary.candidate:
         path.unlink(missing_ok=True)
         return
-    task, runs = record.outline.tasks[pair.task], summary.seeds[0]
-    if not task.folds:
-        runs = max(summary.seeds, key=lambda runs: signed_score(runs[0], summary.metric))
     header = bundle.Header(
-        *(pair.task, pair.model, record.outline.models[pair.model], task.target),
-        val_score=summary.numbers["val_score"],
-        cost=summary.numbers["cost"],
+        *(pair.task, pair.model, record.outline.models[pair.model], record.outline.tasks[pair.task].target),
+        candidate=summary.candidate,
+        test_score=summary.numbers["exported_score"],
         params=[run.settings for run in runs],
         runs=[run.name for run in runs],
     )
@@ -43,7 +40,7 @@ def export(record: "Record", summary: Summary) -> None:
 
 
 def find(root: Path, task: str | None = None, model: str | None = None) -> Path:
-    """In a study folder, the task's best model on validation unless one is named. A file stands for itself."""
+    """In a study folder, the task's recommended model unless one is named. A file stands for itself."""
     paths = [root] if root.is_file() else sorted(root.glob(f"{MODELS}/*/[!.]*.npz"))
     headers = {path: bundle.read_header(path) for path in paths}
     if not headers:
@@ -56,7 +53,9 @@ def find(root: Path, task: str | None = None, model: str | None = None) -> Path:
         headers = {path: header for path, header in headers.items() if wanted in (None, getattr(header, noun))}
         if not headers:
             raise InputError(f"{root}: {unknown(noun, wanted, names)}")
-    return min(headers, key=lambda p: standing(headers[p].target.metric, headers[p].val_score, headers[p].cost))
+    files = {header.model: path for path, header in headers.items()}
+    metric = next(iter(headers.values())).target.metric
+    return files[recommendation.ranked(metric, {name: headers[path].candidate for name, path in files.items()})[0]]
 
 
 def _file_name(name: str) -> str:

@@ -10,12 +10,13 @@ from urllib.parse import quote
 
 from filelock import FileLock, Timeout
 
+from study import format1
 from study.outline import Outline
 from study.plan import Plan
 from trainables.errors import InputError, require_format
 from trainables.files import building
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST, LOCK = "study.json", "study.lock"
 
 
@@ -37,7 +38,7 @@ def outline(folder: Path) -> Outline:
 
 
 def check(folder: Path, plan: Plan) -> Plan:
-    """Refuse a folder that holds anything but this study. Returns the plan with the spaces that it began with."""
+    """Refuse a folder that holds anything but this study. Returns the plan as the study began it."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file; give --out a folder")
     if not (folder / MANIFEST).exists():
@@ -45,7 +46,15 @@ def check(folder: Path, plan: Plan) -> Plan:
             raise InputError(f"{folder} holds other files; give --out a new or empty folder")
         return plan
     stored = outline(folder)
-    changes = list(_changes(stored.identity(), Outline.of(plan).identity()))
+    plan = format1.continued(stored, plan)
+    wanted = Outline.of(plan)
+    stored = format1.with_code(stored, wanted)
+    if reason := format1.obstacle(stored, wanted, plan):
+        raise InputError(
+            f"{folder} cannot be resumed or extended: {reason}. "
+            "study.report and study.predict still open it; give a new --out to run the study again"
+        )
+    changes = list(_changes(stored.identity(), wanted.identity()))
     if changes:
         raise InputError(f"{folder} holds a different study: {'; '.join(changes)}. Undo that, or give a new --out")
     return replace(plan, spaces=stored.spaces)
@@ -64,10 +73,13 @@ def claim(folder: Path, plan: Plan) -> Iterator[Plan]:
         raise InputError(f"cannot write to {folder}: {error.strerror}") from error
     with lock:
         plan = check(folder, plan)
-        if not (folder / MANIFEST).exists():
-            content = {"format": FORMAT, **Outline.of(plan).to_json()}
-            with building(folder / MANIFEST) as partial:
-                partial.write_text(json.dumps(content, indent=1))
+        path, current = folder / MANIFEST, Outline.of(plan)
+        if path.exists():
+            current = format1.with_code(outline(folder), current)
+        text = json.dumps({"format": FORMAT, **current.to_json()}, indent=1)
+        if not path.exists() or path.read_text() != text:  # it is new, or of an older format
+            with building(path) as partial:
+                partial.write_text(text)
         yield plan
 
 
@@ -77,5 +89,7 @@ def _changes(old: dict[str, Any], new: dict[str, Any], prefix: str = "") -> Iter
             yield f"{prefix}{key} was {'added' if key in new else 'removed'}"
         elif isinstance(old[key], dict) and isinstance(new[key], dict):
             yield from _changes(old[key], new[key], f"{prefix}{key}.")
+        elif old[key] != new[key] and key == "code" and prefix.startswith("models."):
+            yield f"the code of {old['path']} was edited, so its new results could not be compared with its old ones"
         elif old[key] != new[key]:
             yield f"{prefix}{key} was {json.dumps(old[key])} and is now {json.dumps(new[key])}"

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from pyarrow import parquet
 
-from study import command, export, launch, spec, summary, tables
+from study import command, export, launch, spec, tables
+from study.analysis.summary import analyse
 from study.validation import within
 from trainables.errors import InputError
 from trainables.tables.sources import to_arrow
@@ -52,12 +53,12 @@ def results(folder: Location) -> Results:
     from study.record import Record  # Optuna is slow to import, and a prediction does without
 
     record = Record(Path(folder))
-    made = (tables.of_summaries(record, summary.summaries(record)), tables.of_trials(record))
+    made = (tables.of_summaries(record, analyse(record)), tables.of_trials(record))
     return Results(Path(folder), *(pd.DataFrame(rows, columns=columns).fillna(float("nan")) for columns, rows in made))
 
 
 def load_model(folder: Location, task: str | None = None, model: str | None = None) -> "Predictor":
-    """By default the task's best on validation. Its `predict` takes a DataFrame or a path."""
+    """By default the task's recommended model. Its `predict` takes a DataFrame or a path."""
     from trainables.predictor import Predictor  # torch is slow to import
 
     return Predictor(export.find(Path(folder), task, model))

@@ -40,7 +40,7 @@ class Outline:
         for name, data in plan.datasets.items():
             sets, entry = data.sets, spec.tasks[name]
             schema = data.schema or Schema.generic(sets.tokens.shape[1], sets.reals.shape[1], sets.max_members > 1)
-            target = Target(schema, sets.ordered, data.kind, data.classes, data.metric)
+            target = Target(schema, sets.ordered, data.kind, data.classes, data.metric, data.format1)
             options = {"task": entry.kind, **entry.options}
             tasks[name] = TaskOutline(options, data.fingerprint(), target, len(data.folds), plan.describe(name))
         own = {name: _encoded(model.own_space) for name, model in spec.models.items() if model.own_space}
@@ -72,6 +72,9 @@ class Outline:
 
     def searches(self, pair: Pair) -> list[Pair]:
         return [pair._replace(fold=fold) for fold in range(self.tasks[pair.task].folds)] or [pair.whole]
+
+    def models_of(self, task: str) -> list[str]:
+        return [pair.model for pair in self.spaces if pair.task == task]
 
     def metric(self, task: str) -> str:
         return self.tasks[task].target.metric

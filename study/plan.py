@@ -1,12 +1,13 @@
 """From a study file to what will run: each task's data, and each pair's search space."""
 
+import bisect
 import hashlib
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from search_spaces import AFFORDABLE_ELEMENTS, FEW_EXAMPLES, LEAST_STEPS, MANY_REALS, Range, Space
+from search_spaces import AFFORDABLE_ELEMENTS, EPOCH_ELEMENTS, FEW_EXAMPLES, LEAST_STEPS, MANY_REALS, Range, Space
 from study.spec import ModelSpec, Spec
 from trainables.data import Dataset, truncation
 from trainables.errors import InputError
@@ -95,8 +96,15 @@ def _space(model: ModelSpec, replacements: Space, data: Dataset) -> Space:
         numbers = [sets.kept(truncation(k)) for k in ks]
         least = min(numbers)
         if "truncate_k" not in given:
-            numbers = [k for k in numbers if k == least or sets.elements(k)[data.train].mean() <= AFFORDABLE_ELEMENTS]
+            numbers = [k for k in numbers if k in (least, sets.max_size) or _elements(data, k) <= AFFORDABLE_ELEMENTS]
         space["truncate_k"] = list(dict.fromkeys("all" if k == sets.max_size else k for k in numbers))
+    if "train_k" not in given:
+        # A user's own model may add its elements up, and would then not know that it sees a sample of them.
+        sampled = None if model.imported or "truncate_k" in given else _affordable_sample(data)
+        if sampled:
+            space["train_k"] = [sampled]
+        else:
+            space.pop("train_k", None)
     if "batch_size" not in given and isinstance(sizes := space["batch_size"], list):
         space["batch_size"] = [size for size in sizes if int(size) * LEAST_STEPS <= len(data.train)][-2:] or sizes[:1]
     wide = len(data.train) < FEW_EXAMPLES and sets.reals.shape[1] >= MANY_REALS
@@ -109,3 +117,16 @@ def _space(model: ModelSpec, replacements: Space, data: Dataset) -> Space:
     if not model.model.is_random(sets, {"truncate_k": least}):
         space["mc_samples"] = [1]
     return space
+
+
+def _elements(data: Dataset, k: int) -> float:
+    """In the mean training example, if each member set keeps at most k."""
+    return float(data.sets.elements(k)[data.train].mean())
+
+
+def _affordable_sample(data: Dataset) -> int | None:
+    """The most elements of a member set that training can afford; None if it can afford them all."""
+    most, largest = max(AFFORDABLE_ELEMENTS, EPOCH_ELEMENTS / len(data.train)), data.sets.max_size
+    if _elements(data, largest) <= most:
+        return None
+    return max(1, bisect.bisect_right(range(1, largest), most, key=lambda k: _elements(data, k)))

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from trainables.errors import InputError
+from trainables.source_code import OUR_PACKAGES
 
 
 def _load(path: str, folder: Path) -> Any:
@@ -42,7 +43,7 @@ def task(path: str, folder: Path) -> Any:
 
 def local_code(folder: Path) -> list[Path]:
     """The modules and packages in `folder` that have been imported."""
-    tops = {name.partition(".")[0] for name in sys.modules} - {"study", "trainables", "search_spaces"}
+    tops = {name.partition(".")[0] for name in sys.modules} - set(OUR_PACKAGES)
     found = (folder.resolve() / name for top in sorted(tops) for name in (f"{top}.py", top))
     return [path for path in found if path.is_file() or (path.is_dir() and _is_imported_package(path))]
 

@@ -15,7 +15,7 @@ def main() -> int:
     parser.add_argument("folder", type=Path, metavar="DIR", help="a study folder, or one file from its models/")
     parser.add_argument("data", type=Path, metavar="DATA", help="a file of the study's form; targets are not needed")
     parser.add_argument("--task", metavar="NAME", help="needed if the study has several")
-    parser.add_argument("--model", metavar="NAME", help="default: the task's best on validation")
+    parser.add_argument("--model", metavar="NAME", help="default: the task's recommended model")
     parser.add_argument("--out", type=Path, default=Path("predictions.csv"), help="default: %(default)s")
     reading = parser.add_argument_group("where DATA leaves it open")
     reading.add_argument("--sheet")
@@ -32,9 +32,9 @@ def main() -> int:
 
     from trainables.predictor import Predictor  # after the checks, since torch is slow to import
 
-    predictor = Predictor(path)
     dialect = {name: getattr(arguments, name) for name in ("sheet", "encoding", "decimal", "dayfirst")}
     with warnings.catch_warnings(record=True) as notes:
+        predictor = Predictor(path)
         table = predictor.predict(arguments.data, **dialect)
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
@@ -43,7 +43,11 @@ def main() -> int:
         raise InputError(f"cannot write {out}: {error.strerror}") from error
     for note in notes:
         print(note.message, file=sys.stderr)
-    print(f"{len(table):,} predictions by {predictor.header.model} for {predictor.header.task} are in {out}")
+    header = predictor.header
+    print(f"{len(table):,} predictions by {header.model} for {header.task} are in {out}")
+    if header.test_score is not None:
+        whose = "Its" if len(header.params) == 1 else "Each on its own fold, its networks'"
+        print(f"{whose} test {header.target.metric} was {header.test_score:.4g}")
     return 0
 
 

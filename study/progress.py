@@ -11,10 +11,11 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
+from study import retraining
+from study.analysis.summary import Summary
 from study.plan import Pair
 from study.runs import Run, signed_score
 from study.search import Search
-from study.summary import Summary
 
 REDRAW_SECONDS = 0.5
 HEARTBEAT_SECONDS = 30  # the longest silence in plain lines while runs make progress
@@ -27,6 +28,7 @@ class Progress:
         self._started = self._shown = time.monotonic()
         self._finished: Counter[Pair] = Counter()  # search trials
         self._seconds: dict[Pair, float] = dict.fromkeys(search.record.trials, 0.0)  # of those together
+        self._finals = {pair: len(retraining.planned(search.record, pair)) for pair in search.record.trials}
         self._best: dict[Pair, Run] = {}
         self._whole: dict[Pair, float] = {}  # the seconds that the best trial took, or will take if it goes to the end
         for run in search.record.runs():
@@ -54,8 +56,8 @@ class Progress:
             return
         self._shown = time.monotonic()
 
-    def pair_finished(self, summary: Summary) -> None:
-        pass  # its last run has just been shown
+    def results_changed(self, summaries: list[Summary]) -> None:
+        pass  # the last run has just been shown
 
     def seconds_left(self) -> float | None:
         """A pair's trials take as long as its others have on average, counting one whole training among those."""
@@ -92,13 +94,12 @@ class Progress:
         return self.search.trials - self._finished[pair] if pair in self.search.open else 0
 
     def _finals_left(self, pair: Pair) -> int:
-        record, seeds = self.search.record, self.search.budget.seeds
         if pair in self.search.open:
-            return seeds
-        return seeds - len(record.winners_finals(pair)) if record.winner(pair) else 0
+            return self._finals[pair]
+        return len(retraining.missing(self.search.record, pair))
 
     def _counts(self) -> tuple[int, int]:
-        total = len(self._seconds) * (self.search.trials + self.search.budget.seeds)
+        total = len(self._seconds) * self.search.trials + sum(self._finals.values())
         return total - sum(self._trials_left(pair) + self._finals_left(pair) for pair in self._seconds), total
 
     def _status(self) -> str:
@@ -124,7 +125,7 @@ class Progress:
                 pair.task + ("" if pair.fold is None else f", fold {pair.fold}"),
                 pair.model,
                 f"{self._finished[pair]}/{search.trials}",
-                f"{len(search.record.winners_finals(pair))}/{search.budget.seeds}",
+                f"{len(search.record.after_search(pair))}/{self._finals[pair]}",
                 f"{metric} {best.outcome.val_score:.4g}" if best and best.outcome.val_score is not None else "",
                 ", ".join(f"epoch {epoch}" for epoch in epochs if epoch),
             )

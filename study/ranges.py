@@ -13,6 +13,7 @@ from trainables.errors import InputError
 _DOMAINS: dict[str, TypeAdapter[Any]] = {
     "hidden_size": TypeAdapter(Annotated[int, Field(ge=1, le=4096, strict=True)]),
     "truncate_k": TypeAdapter(Annotated[int, Field(ge=1, strict=True)]),
+    "train_k": TypeAdapter(Annotated[int, Field(ge=1, strict=True)]),
     "mc_samples": TypeAdapter(Annotated[int, Field(ge=1, le=1000, strict=True)]),
     "learning_rate": TypeAdapter(Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)]),
     "batch_size": TypeAdapter(Count),
@@ -26,6 +27,7 @@ _BUILT_IN_DOMAINS: dict[str, TypeAdapter[Any]] = {
     "pairs": TypeAdapter(bool),
     "repeats": TypeAdapter(bool),
 }
+_OR_ALL = ("truncate_k", "train_k")
 _ANY_VALUE: TypeAdapter[Any] = TypeAdapter(Value)
 
 
@@ -42,7 +44,7 @@ def _dimension(key: str, given: object, check: Callable[[object], Any]) -> Range
             values: list[Any] = given if isinstance(given, list) else [given]
             if not values:
                 raise InputError("the list of choices is empty")
-            return list(dict.fromkeys(v if (key, v) == ("truncate_k", "all") else check(v) for v in values))
+            return list(dict.fromkeys(v if key in _OR_ALL and v == "all" else check(v) for v in values))
         bounds = TypeAdapter(Range).validate_python(mapping(given, "key", ["low", "high", "log"]))
         low, high = check(bounds.low), check(bounds.high)
         if low > high:

@@ -8,7 +8,7 @@ the last write of its kind, so a kill at any moment leaves a record from which t
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import optuna
 from optuna.study import StudyDirection
@@ -16,7 +16,7 @@ from optuna.trial import TrialState
 
 from study import folder
 from study.plan import Pair
-from study.runs import Run
+from study.runs import Purpose, Run
 from study.sampling import distribution
 from trainables.errors import InputError
 from trainables.files import Arrays, building, load_arrays, save_arrays
@@ -47,7 +47,7 @@ class Record:
         url = folder.sqlite_url(root / DATABASE)
         self.storage = optuna.storages.RDBStorage(url, engine_kwargs={"connect_args": {"timeout": 60}})
         self.trials: dict[Pair, list[Run]] = {}
-        self.finals: dict[Pair, list[Run]] = {}  # finished ones only, of every winner that the search has had
+        self.finals: dict[Pair, list[Run]] = {}  # the finished runs after the search, of every winner it has had
         self._closures: dict[Pair, Closure] = {}
         self._study_ids: dict[Pair, int] = {}
         self._trial_ids: dict[tuple[Pair, int], int] = {}
@@ -68,7 +68,9 @@ class Record:
     def _load(self, search: Pair) -> None:
         study_id = self._study_ids[search] = self.storage.get_study_id_from_name(str(search))
         attributes = self.storage.get_study_user_attrs(study_id)
-        self.finals[search] = [_run(search, **kept) for key, kept in attributes.items() if key.startswith("final ")]
+        self.finals[search] = [
+            _run(search, **kept) for key, kept in attributes.items() if key.split()[0] in get_args(Purpose)
+        ]
         if "closure" in attributes:
             self._closures[search] = Closure(**attributes["closure"])
         self.trials[search] = []
@@ -97,7 +99,8 @@ class Record:
         if run.final:
             if arrays:
                 save_arrays(self._path("finals", run), arrays)
-            self.storage.set_study_user_attr(self._study_ids[run.pair], f"final {run.trial} {run.repeat}", kept)
+            key = f"{run.purpose} {run.trial} {run.repeat}"
+            self.storage.set_study_user_attr(self._study_ids[run.pair], key, kept)
             self.finals[run.pair].append(run)
         else:
             trial_id, score = self._trial_ids[run.pair, run.trial], run.outcome.val_score
@@ -119,28 +122,41 @@ class Record:
         closure = self.closure(search)
         return None if closure is None or closure.winner is None else self.trials[search][closure.winner]
 
-    def winners_finals(self, search: Pair) -> list[Run]:
+    def after_search(self, search: Pair, purpose: Purpose | None = None) -> list[Run]:
+        """The present winner's finished runs, or those of one purpose."""
         best = self.winner(search)
-        return sorted(
-            (run for run in self.finals[search] if best and run.trial == best.trial), key=lambda run: run.name
+        runs = (
+            run for run in self.finals[search] if best and run.trial == best.trial and purpose in (None, run.purpose)
         )
+        return sorted(runs, key=lambda run: (run.purpose, run.repeat))
 
     def runs(self) -> list[Run]:
         return [run for search in self.trials for run in (*self.trials[search], *self.finals[search])]
 
-    def arrays(self, run: Run) -> Arrays:
-        """A complete final run's network and test predictions."""
-        return load_arrays(self._path("finals", run))
+    def arrays(self, run: Run, *names: str) -> Arrays:
+        """The network and test predictions of a complete run that met the test data, or only the arrays named."""
+        return load_arrays(self._path("finals", run), *names)
+
+    def keep_leader(self, run: Run, arrays: Arrays) -> None:
+        """Keep the last checkpoint of the trial that leads its search, in place of the one before."""
+        path = self._path("leaders", run)
+        save_arrays(path, arrays)
+        for earlier in set(path.parent.glob(f"study{self._study_ids[run.pair]}-*")) - {path}:
+            earlier.unlink()
 
     def keep_checkpoint(self, run: Run, arrays: Arrays) -> None:
         save_arrays(self._path("checkpoints", run), arrays)
 
     def checkpoint(self, run: Run) -> Arrays | None:
+        """Where a run goes on from. A retest whose trial's weights were not kept trains them again, from its seed."""
         path = self._path("checkpoints", run)
+        if run.kind == "retest" and not path.exists():
+            path = self._path("leaders", self.trials[run.pair][run.trial])
         return load_arrays(path) if path.exists() else None
 
     def keep_reference(self, task: str, arrays: Arrays) -> None:
         save_arrays(self._reference_path(task), arrays)
+        self._references[task] = arrays
 
     def reference(self, task: str) -> Arrays:
         """What a task's results are compared with; empty until one of its searches has ended."""
@@ -153,11 +169,8 @@ class Record:
 
     def _path(self, kind: str, run: Run) -> Path:
         """Users' names are kept out of it."""
-        return (
-            self.root
-            / kind
-            / f"study{self._study_ids[run.pair]}-trial{run.trial}{f'-final{run.repeat}' * run.final}.npz"
-        )
+        ending = f"-{run.purpose}{run.repeat}" if run.final else ""
+        return self.root / kind / f"study{self._study_ids[run.pair]}-trial{run.trial}{ending}.npz"
 
 
 def _run(pair: Pair, outcome: dict[str, Any], **fields: Any) -> Run:

@@ -31,7 +31,8 @@ def main() -> int:
 
     record, pair = Record(arguments.folder), Pair(arguments.task, arguments.model, arguments.fold)
     wanted = (pair, arguments.trial, arguments.final)
-    run = next((run for run in record.runs() if (run.pair, run.trial, run.repeat) == wanted and run.finished), None)
+    finished = (run for run in record.runs() if run.finished and run.kind in ("trial", "final"))
+    run = next((run for run in finished if (run.pair, run.trial, run.repeat) == wanted), None)
     if run is None:
         raise InputError(f"{arguments.folder} has no such finished run of {pair}; trials.csv lists those that it has")
 
@@ -42,7 +43,10 @@ def main() -> int:
         training.advance(run.final)
         if outcome.state != "diverged":
             print(f"epoch {len(outcome.curve)}:", ", ".join(f"{k} {v:.6g}" for k, v in outcome.curve[-1].items()))
-    same = all(getattr(outcome, part) == getattr(recorded, part) for part in ("curve", "val_score", "metrics"))
+    same = (outcome.val_score, len(outcome.curve)) == (recorded.val_score, len(recorded.curve)) and all(
+        then.items() <= now.items()  # a later release may measure more
+        for now, then in zip([outcome.metrics, *outcome.curve], [recorded.metrics, *recorded.curve], strict=True)
+    )
     print(f"{run.name}: " + ("every number is as recorded" if same else "the numbers differ from the record"))
     if not same:
         print("It ran with", ", ".join(f"{name} {version}" for name, version in run.versions.items()))

@@ -1,24 +1,27 @@
-"""A run is one training in a study: a search trial, or a final run of a pair's winner."""
+"""A run is one training in a study: a search trial, or one of the runs that its winner gets after the search."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Literal
 
 from study.plan import Pair
 from trainables.data import Params
 from trainables.metrics import METRICS
 from trainables.results import Outcome
 
+Purpose = Literal["final", "check", "retest"]  # study.retraining explains them
+
 
 @dataclass
 class Run:
     pair: Pair
-    trial: int  # a final run has the number of the trial that it retrains
+    trial: int  # a run after the search has the number of the winning trial
     params: Params  # those that were searched
     seed: int
-    repeat: int | None = None  # which of the winner's fresh seeds; None for a search trial
+    repeat: int | None = None  # its number among the winner's runs of this purpose; None for a search trial
     started: float = 0.0  # seconds since 1970
     versions: dict[str, str] = field(default_factory=dict)
     outcome: Outcome = field(default_factory=Outcome)
+    purpose: Purpose = "final"  # of a run after the search
 
     @property
     def settings(self) -> Params:
@@ -27,7 +30,16 @@ class Run:
 
     @property
     def final(self) -> bool:
+        """Whether it comes after the search."""
         return self.repeat is not None
+
+    @property
+    def kind(self) -> str:
+        return self.purpose if self.final else "trial"
+
+    @property
+    def meets_test_data(self) -> bool:
+        return self.kind in ("final", "retest")
 
     @property
     def finished(self) -> bool:
@@ -35,31 +47,10 @@ class Run:
 
     @property
     def name(self) -> str:
-        return f"{self.pair} trial {self.trial}" + (f" final {self.repeat}" if self.final else "")
+        return f"{self.pair} trial {self.trial}" + (f" {self.purpose} {self.repeat}" if self.final else "")
 
 
 def signed_score(run: Run, metric: str) -> float:
     """The validation score, with higher being better."""
     assert run.outcome.val_score is not None
     return METRICS[metric].sign * run.outcome.val_score
-
-
-def winner(trials: Iterable[Run], metric: str) -> Run | None:
-    """The cheapest complete trial within a standard error of the best; a pruned one only if none is complete."""
-    scored = [run for run in trials if run.outcome.state in ("complete", "pruned")]
-    scored = [run for run in scored if run.outcome.state == "complete"] or scored
-    if not scored:
-        return None
-    best = max(scored, key=lambda run: signed_score(run, metric))
-    enough = signed_score(best, metric) - best.outcome.metrics.get("standard_error", 0)
-    return min(
-        (run for run in scored if signed_score(run, metric) >= enough),
-        key=lambda run: (run.outcome.metrics["cost"], -signed_score(run, metric)),
-    )
-
-
-def last_sound_epoch(run: Run, metric: str) -> int:
-    """The last epoch after which a trial's validation score was within a standard error of its best."""
-    scores = [METRICS[metric].sign * epoch[f"val_{metric}"] for epoch in run.outcome.curve]
-    enough = max(scores) - run.outcome.metrics.get("standard_error", 0)
-    return max(epoch for epoch, score in enumerate(scores, 1) if score >= enough)

@@ -10,15 +10,20 @@ from functools import partial
 from importlib.metadata import version
 from typing import Protocol
 
+import numpy as np
+
 from search_spaces import openings
-from study import sampling, summary
+from study import retraining, sampling
+from study.analysis import reference
+from study.analysis.summary import Analysis, Summary
 from study.plan import Pair, Plan
 from study.pruning import Ladder
 from study.record import Closure, Record
-from study.runs import Run, last_sound_epoch, winner
-from study.summary import Summary
+from study.runs import Run
+from study.selection import last_sound_epoch, winner
 from trainables.files import Arrays
 from trainables.results import Outcome, Recipe
+from trainables.tables.splits import inner_part
 
 ATTEMPTS = 3
 PACKAGES = ("set-study", "torch", "numba", "numpy", "ray", "optuna", "mlflow")
@@ -28,16 +33,27 @@ class Watcher(Protocol):
     def run_changed(self, run: Run) -> None:
         """A run has begun, trained further, or finished."""
 
-    def pair_finished(self, summary: Summary) -> None: ...
+    def results_changed(self, summaries: list[Summary]) -> None:
+        """A pair has finished. That can change which model is recommended, so these are all of its task."""
 
 
 def recipe(plan: Plan, record: Record, run: Run) -> Recipe:
     """Under cross-validation examples are few, so a winner is retrained on the validation examples too."""
     model, budget = plan.spec.models[run.pair.model].model, plan.spec.budget
-    if run.final and run.pair.fold is not None:
+    if run.kind in ("final", "check") and run.pair.fold is not None:
         epochs = last_sound_epoch(record.trials[run.pair][run.trial], record.outline.metric(run.pair.task))
-        return Recipe(model, run.settings, epochs, None, run.seed, refit=True)
+        return Recipe(model, run.settings, epochs, None, run.seed, refit=True, held_out=_held_out(plan, run))
     return Recipe(model, run.settings, budget.epochs, budget.patience, run.seed)
+
+
+def _held_out(plan: Plan, run: Run) -> tuple[int, ...]:
+    """A check's part of its fold's training examples, on which no trial was judged. All models get the same parts."""
+    if run.kind != "check":
+        return ()
+    assert run.pair.fold is not None and run.repeat is not None
+    data, rng = plan.datasets[run.pair.task], np.random.default_rng(plan.seed(run.pair._replace(model=""), "checks"))
+    train = data.folds[run.pair.fold].train
+    return tuple(train[inner_part(data.targets[train], data.units[train], run.repeat, retraining.CHECKS, rng)].tolist())
 
 
 class Search:
@@ -58,8 +74,13 @@ class Search:
         self._finals: deque[Run] = deque()
         self._losses: Counter[str] = Counter()
         self.active: dict[str, Run] = {}
+        for task in filter(record.reference, plan.datasets):
+            self._complete_reference(task)
         for pair in record.trials:
-            self._close_if_searched(pair) if pair in self.open else self._queue_finals(pair)
+            if pair in self.open:
+                self._close_if_searched(pair)
+            else:
+                self._queue_finals(pair)
 
     @property
     def done(self) -> bool:
@@ -101,6 +122,8 @@ class Search:
             if self._ladders[run.pair].stops(run) or overdue:
                 outcome.state = "pruned"
         if run.finished:
+            if arrays and not run.final and self._leader(run.pair) is run:
+                self.record.keep_leader(run, arrays)
             self.record.finish(run, arrays)
             del self.active[run.name]
         elif arrays:
@@ -108,8 +131,11 @@ class Search:
             del self._losses[run.name]
         for watcher in self.watchers:
             watcher.run_changed(run)
-        if run.finished:
-            self._announce(run.pair) if run.final else self._close_if_searched(run.pair)
+        if run.finished and run.final:
+            self._queue_finals(run.pair)
+            self._announce(run.pair)
+        elif run.finished:
+            self._close_if_searched(run.pair)
 
     def lost(self, run: Run, cause: str) -> None:
         """A run's process died. That may be no fault of the run's, so it goes on from its checkpoint, a few times."""
@@ -140,29 +166,42 @@ class Search:
         self.record.add(run)
         return run
 
+    def _leader(self, pair: Pair) -> Run | None:
+        return winner(self.record.trials[pair], self.record.outline.metric(pair.task))
+
     def _close_if_searched(self, pair: Pair) -> None:
-        trials, data = self.record.trials[pair], self.plan.datasets[pair.task]
+        trials = self.record.trials[pair]
         if self._wants_trial(pair) or not all(run.finished for run in trials):
             return
-        if not self.record.reference(pair.task):
-            self.record.keep_reference(pair.task, summary.reference(data))
-        best, minutes = winner(trials, data.metric), self.minutes if len(trials) < self.trials else None
+        self._complete_reference(pair.task)
+        best, minutes = self._leader(pair), self.minutes if len(trials) < self.trials else None
         self.record.close(pair, Closure(len(trials), best.trial if best else None, minutes))
         del self.open[pair]
         self._queue_finals(pair)
         self._announce(pair)
 
+    def _complete_reference(self, task: str) -> None:
+        if not reference.is_whole(self.record.reference(task)):
+            target = self.record.outline.tasks[task].target
+            self.record.keep_reference(task, reference.make(self.plan.datasets[task], target))
+
     def _queue_finals(self, pair: Pair) -> None:
-        if best := self.record.winner(pair):
-            missing = sorted(set(range(self.budget.seeds)) - {run.repeat for run in self.record.winners_finals(pair)})
-            self._finals.extend(
-                Run(pair, best.trial, best.params, self.plan.seed(pair, "final", i), i) for i in missing
-            )
+        """Those that the winner lacks, unless they are waiting or training already."""
+        best = self.record.winner(pair)
+        under_way = {run.name for run in (*self._finals, *self._interrupted, *self.active.values()) if run.pair == pair}
+        for purpose, number in retraining.missing(self.record, pair):
+            assert best
+            seed = best.seed if purpose == "retest" else self.plan.seed(pair, purpose, number)
+            run = Run(pair, best.trial, best.params, seed, number, purpose=purpose)
+            if run.name not in under_way:
+                self._finals.append(run)
 
     def _announce(self, pair: Pair) -> None:
-        if self.watchers and (found := summary.summary(self.record, pair)):
+        searches = self.record.outline.searches(pair)
+        if self.watchers and all(retraining.is_finished(self.record, search) for search in searches):
+            summaries = Analysis(self.record, pair.task).summaries
             for watcher in self.watchers:
-                watcher.pair_finished(found)
+                watcher.results_changed(summaries)
 
 
 def _seconds_spent(runs: list[Run]) -> float:

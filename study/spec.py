@@ -16,7 +16,9 @@ from ruamel.yaml import YAML, YAMLError
 
 from search_spaces import COMMON, PRESETS, SPACES, Space, rungs
 from study import plugins, ranges, tables
+from study.analysis.predictions import BASELINES
 from study.validation import Count, mapping, within
+from trainables import source_code
 from trainables.data import Sets
 from trainables.errors import InputError, unknown
 from trainables.models import MODELS, Model
@@ -169,6 +171,8 @@ def _named(
                 raise InputError(
                     f"name must be 1 to 100 printable characters{', without /' * (noun == 'model')}; set name"
                 )
+        if noun == "model" and name in BASELINES:
+            raise InputError(f'"{name}" is the name of a baseline; give the model another')
         if name in made:
             raise InputError(f'two {noun}s are named "{name}"; give each its own name')
         made[name] = entry
@@ -185,7 +189,8 @@ def _model(folder: Path, kind: str, options: dict[str, Any]) -> ModelSpec:
     for key in (*required, *own):
         if key in tables.RESULTS or key not in COMMON | own:
             raise InputError(f'"{key}" is the name of a result; rename it' if key in own else f'space needs "{key}"')
-    model = Model(kind, TypeAdapter(bool).validate_python(options.get("invariant", False)))
+    invariant = TypeAdapter(bool).validate_python(options.get("invariant", False))
+    model = Model(kind, invariant, code=source_code.fingerprint(kind))
     return ModelSpec(model, COMMON, own, imported=True)
 
 

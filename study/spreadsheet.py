@@ -9,12 +9,17 @@ from trainables.files import building
 
 
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    write_rows(path, columns, (map(as_text, row) for row in rows))
+
+
+def write_rows(path: Path, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """For rows whose texts have been through `as_text`, which is quicker where many rows share them."""
     with building(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(map(_as_text, columns))
-        writer.writerows(map(_as_text, row) for row in rows)
+        writer.writerow(map(as_text, columns))
+        writer.writerows(rows)
 
 
-def _as_text(value: object) -> object:
+def as_text(value: object) -> object:
     """A spreadsheet would run text that starts like a formula; an apostrophe keeps it text."""
     return f"'{value}" if isinstance(value, str) and re.match(r"\s*(?![+-][\d.]*$)[=+@-]", value) else value

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 from study.spreadsheet import write_csv
 
 if TYPE_CHECKING:
+    from study.analysis.summary import Analysis
     from study.record import Record
-    from study.summary import Summary
 
 Table = tuple[list[str], list[list[Any]]]  # the columns, and the rows
 _SUMMARY = (
@@ -16,8 +16,15 @@ _SUMMARY = (
     *("permutation_variance_members", "flip_share", "balanced_accuracy", "auroc", "mae", "mse"),
     *("standard_error", "val_score", "cost", "seeds"),
 )
+_ANALYSIS = (
+    *("recommended", "test_low", "test_high", "nested_mean", "nested_low", "nested_high"),
+    *("average_precision", "log_loss", "poisson", "exported_score", "selection_score", "failed_seeds"),
+    *(f"{other}_difference{end}" for other in ("constant", "size", "recommended") for end in ("", "_low", "_high")),
+    "notes",
+)
 _TRIAL = ("val_score", "epochs", "train_seconds", "seconds", "cost", "seed", "error")
-RESULTS = {"task", "model", "fold", "trial", "state", "metric", "verdict", *_SUMMARY, *_TRIAL}  # no hyperparameter's
+# No hyperparameter may have one of these names.
+RESULTS = {"task", "model", "fold", "trial", "state", "metric", "verdict", *_SUMMARY, *_ANALYSIS, *_TRIAL}
 
 
 def of_trials(record: "Record") -> Table:
@@ -38,23 +45,32 @@ def of_trials(record: "Record") -> Table:
     return _table(["task", "model", "trial", "state", *_searched(record), *_TRIAL], rows)
 
 
-def of_summaries(record: "Record", summaries: list["Summary"]) -> Table:
-    rows = (
-        {
+def of_summaries(record: "Record", analyses: list["Analysis"]) -> Table:
+    """Finished pairs only, in the order of the study file."""
+    rows = {
+        row.pair: {
             **(row.winner.pair if row.winner else row.pair)._asdict(),
             **row.numbers,
             **({**row.winner.settings, "trial": row.winner.trial} if row.winner else {}),
             "metric": row.metric,
             "verdict": row.verdict,
+            "recommended": row.recommended,
+            "notes": " ".join([*row.notes, *analysis.caveats]) or None,
         }
-        for row in summaries
-    )
-    return _table(["task", "model", "metric", *_SUMMARY, "verdict", "trial", *_searched(record)], rows)
+        for analysis in analyses
+        for row in analysis.summaries
+    }
+    columns = ["task", "model", "metric", *_SUMMARY, "verdict", "trial", *_searched(record), *_ANALYSIS]
+    return _table(columns, (rows[pair] for pair in record.outline.spaces if pair in rows))
 
 
-def write(record: "Record", summaries: list["Summary"]) -> None:
+def write(record: "Record", analyses: list["Analysis"]) -> None:
     write_csv(record.root / "trials.csv", *of_trials(record))
-    write_csv(record.root / "summary.csv", *of_summaries(record, summaries))
+    columns, rows = of_summaries(record, analyses)
+    place = columns.index("recommended")
+    for row in rows:
+        row[place] = "true" if row[place] else "false"
+    write_csv(record.root / "summary.csv", columns, rows)
 
 
 def _searched(record: "Record") -> list[str]:

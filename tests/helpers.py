@@ -5,7 +5,9 @@ from itertools import pairwise
 import numpy as np
 import torch
 
+from trainables.baselines import baselines
 from trainables.data import Dataset, Sets, offsets_of
+from trainables.metrics import score
 from trainables.models import MODELS
 from trainables.preprocessing import Preprocessing, prepare
 from trainables.results import Recipe
@@ -37,6 +39,12 @@ def dataset(kind="real", examples=90, seed=0):
     return Dataset(
         sets, targets, kind, "mae" if kind == "real" else "accuracy", *np.split(np.arange(examples), 3), classes
     )
+
+
+def baseline_scores(data):
+    return {
+        name: score(data.metric, data.kind, rows, data.targets[data.test]) for name, rows in baselines(data).items()
+    }
 
 
 def unscaled(target_mean=0.0, target_scale=1.0):

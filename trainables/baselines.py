@@ -11,42 +11,43 @@ from trainables.metrics import METRICS, class_weights, score
 LEAF_SHARES = (1 / 4, 1 / 16, 1 / 64, 1 / 256, 0)  # the least share of the training examples in a tree's leaf
 
 
-def baselines(data: Dataset) -> dict[str, float]:
-    """Both test scores, over all folds. They are fitted on training data, and chosen on validation data."""
-    parts = [data.fold(i) for i in range(len(data.folds))] or [data]
-    found = [
-        {
-            name: score(data.metric, data.kind, rows, data.targets[part.test])
-            for name, rows in _predictions(part).items()
-        }
-        for part in parts
-    ]
-    weights = [len(part.test) for part in parts]
-    return {name: float(np.average([scores[name] for scores in found], weights=weights)) for name in found[0]}
+def baselines(data: Dataset) -> dict[str, np.ndarray]:
+    """Both baselines' predictions for the test examples. They are fitted on training data, and chosen on validation."""
 
+    def rank_key(predictions: np.ndarray) -> float:
+        return METRICS[data.metric].sign * _validation_score(data, predictions)
 
-def _predictions(data: Dataset) -> dict[str, np.ndarray]:
-    """Both baselines' predictions for the test examples."""
-
-    def standing(predictions: np.ndarray) -> float:
-        found = score(data.metric, data.kind, predictions[data.validation], data.targets[data.validation])
-        return METRICS[data.metric].sign * found
-
-    constant = np.tile(_best_constant(data, data.targets[data.train]), (len(data.targets), 1))
-    by_size = max(chain([constant], _size_predictors(data)), key=standing)
+    constant = _constant(data)
+    by_size = max(chain([constant], _size_predictors(data)), key=rank_key)
     return {"constant_baseline": constant[data.test], "size_baseline": by_size[data.test]}
 
 
-def _best_constant(data: Dataset, targets: np.ndarray) -> np.ndarray:
-    """The one prediction that does best on `targets`."""
-    if data.kind == "classes":
-        weights = class_weights(data.metric, data.targets[data.train], len(data.classes))
-        shares = weights * np.bincount(targets.astype(int), minlength=len(data.classes))
+def constant_on_validation(data: Dataset) -> float:
+    return _validation_score(data, _constant(data))
+
+
+def best_constant(metric: str, targets: np.ndarray, classes: int, training: np.ndarray) -> np.ndarray:
+    """The one prediction that does best on `targets`, which are some or all of the `training` targets."""
+    if classes:
+        shares = class_weights(metric, training, classes) * np.bincount(targets.astype(int), minlength=classes)
+        if metric == "log_loss":  # a class that was not seen must not be impossible
+            shares = shares + 1 / classes
         return shares / shares.sum()
-    if data.metric == "accuracy":
+    if metric == "accuracy":
         values, counts = np.unique(targets, return_counts=True)
         return values[[counts.argmax()]]
-    return np.array([targets.mean() if METRICS[data.metric].squared else np.median(targets)])
+    if metric == "poisson":  # one more example at the training mean keeps it above zero
+        return np.array([(targets.sum() + (training.mean() or 1)) / (len(targets) + 1)])
+    return np.array([targets.mean() if METRICS[metric].squared else np.median(targets)])
+
+
+def _constant(data: Dataset) -> np.ndarray:
+    training = data.targets[data.train]
+    return np.tile(best_constant(data.metric, training, len(data.classes), training), (len(data.targets), 1))
+
+
+def _validation_score(data: Dataset, predictions: np.ndarray) -> float:
+    return score(data.metric, data.kind, data.as_scored(predictions[data.validation]), data.targets[data.validation])
 
 
 def _size_features(sets: Sets) -> np.ndarray:
@@ -72,5 +73,6 @@ def _size_predictors(data: Dataset) -> Iterator[np.ndarray]:
         leaves = fitted.fit(features[data.train], targets).apply(features)
         order = leaves[data.train].argsort()
         names, starts = np.unique(leaves[data.train][order], return_index=True)
-        values = np.array([_best_constant(data, leaf) for leaf in np.split(targets[order], starts[1:])])
+        by_leaf = np.split(targets[order], starts[1:])
+        values = np.array([best_constant(data.metric, leaf, len(data.classes), targets) for leaf in by_leaf])
         yield values[np.searchsorted(names, leaves)]

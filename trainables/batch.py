@@ -17,6 +17,7 @@ class Segments:
 
     offsets: Tensor  # [groups + 1] int64
     longest: int  # no group has more rows
+    totals: Tensor | None = None  # [groups]: where training draws a sample of each group, the size of the whole
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -33,6 +34,10 @@ class Segments:
     def sum(self, x: Tensor) -> Tensor:
         """[rows, width] to [groups, width]."""
         return x.new_zeros(len(self) + 1, x.shape[1]).index_add(0, self.ids(len(x)), x)[:-1]
+
+    def for_whole(self, sums: Tensor) -> Tensor:
+        """Sums [groups, width] over a sample of each group, scaled up to the whole group that prediction will see."""
+        return sums if self.totals is None else sums * (self.totals / self.sizes.clamp(min=1))[:, None]
 
     def spread(self, values: Tensor, rows: int) -> Tensor:
         """[groups, ...] to [rows, ...]: each row gets its group's value, and slack zeros."""
@@ -83,7 +88,9 @@ class Batch:
     @property
     def flat(self) -> Segments:
         """Elements into examples, as if each example's member sets were joined."""
-        return Segments(self.members.offsets[self.examples.offsets], self.members.longest * self.examples.longest)
+        members, examples = self.members, self.examples
+        totals = None if members.totals is None else examples.sum(members.totals[:, None])[:, 0]
+        return Segments(members.offsets[examples.offsets], members.longest * examples.longest, totals)
 
     @classmethod
     def of(cls, examples: Sequence[Sequence[Sequence[int]]], tokens: Tensor, reals: Tensor) -> "Batch":

@@ -13,7 +13,7 @@ from trainables.files import Arrays, as_array, from_array, load_arrays, prefixed
 from trainables.models import MODELS, Model
 from trainables.tables.schema import Schema
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -25,11 +25,23 @@ class Target:
     kind: Kind
     classes: tuple[str, ...]
     metric: str
+    format1: bool = False  # the study began in format 1, and keeps that format's rules of scoring and choosing
 
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> "Target":
         schema, classes = Schema.from_json(content["schema"]), tuple(content["classes"])
-        return cls(schema, content["ordered"], content["kind"], classes, content["metric"])
+        format1 = content.get("format1", True)  # format 1 itself has no such key
+        return cls(schema, content["ordered"], content["kind"], classes, content["metric"], format1)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """All that the choice among a task's models rests on. None of it has seen test data."""
+
+    score: float
+    cost: float
+    error: float = 0.0  # the score's standard error
+    invariant: bool = True
 
 
 @dataclass(frozen=True)
@@ -38,8 +50,8 @@ class Header:
     model: str  # its name in the study
     architecture: str | Model  # a key of MODELS, or a user's own
     target: Target
-    val_score: float
-    cost: float
+    candidate: Candidate
+    test_score: float | None  # of these very networks, each on its own fold's test examples; format 1 has none
     params: list[Params]  # of each network; their predictions are averaged
     runs: list[str]  # the names of the runs that trained them
 
@@ -63,7 +75,11 @@ def read_header(path: Path) -> Header:
     require_format(path, version, FORMAT)
     if not isinstance(content["architecture"], str):
         content["architecture"] = Model(**content["architecture"])
-    return Header(**content | {"target": Target.from_json(content["target"])})
+    if version == 1:
+        content |= {"candidate": {"score": content.pop("val_score"), "cost": content.pop("cost")}, "test_score": None}
+    return Header(
+        **content | {"target": Target.from_json(content["target"]), "candidate": Candidate(**content["candidate"])}
+    )
 
 
 def read_networks(path: Path, header: Header) -> list[Arrays]:

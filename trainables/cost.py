@@ -1,35 +1,76 @@
 """Inference cost, counted and not timed, so that it is the same on every machine."""
 
 import copy
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import nn
+from torch.utils.flop_counter import FlopCounterMode
 
 from trainables.batch import Batch
 from trainables.models import Shape
-from trainables.models.layers import Recurrent
+
+Size = Sequence[int]
+aten = torch.ops.aten
+
+
+def _recurrent(x: Size, from_x: Size, from_h: Size, *_: Any) -> int:
+    """One layer and direction of nn.LSTM."""
+    return math.prod(x[:-1]) * (math.prod(from_x) + math.prod(from_h))
+
+
+def _attention(queries: Size, keys: Size, values: Size, *_: Any) -> int:
+    return math.prod(queries[:-1]) * keys[-2] * (queries[-1] + values[-1])
+
+
+def _bilinear(first: Size, weight: Size, *_: Any) -> int:
+    return first[0] * (math.prod(weight) + weight[0] * weight[2])
+
+
+# The multiply-adds of the operations for which torch has no formula on a CPU, from the shapes of their arguments.
+_FORMULAS: dict[Any, Callable[..., int]] = {
+    aten.mkldnn_rnn_layer: _recurrent,
+    aten._scaled_dot_product_flash_attention_for_cpu: _attention,
+    aten._trilinear: _bilinear,
+    aten._cdist_forward: lambda a, b, *_: math.prod(a) * b[-2],
+    aten._euclidean_dist: lambda a, b: math.prod(a) * b[-2],
+    aten.mv: lambda matrix, _: math.prod(matrix),
+    aten.addmv: lambda _, matrix, *__: math.prod(matrix),
+    aten.dot: lambda vector, _: vector[0],
+}
+
+
+def _as_flops(formula: Callable[..., int]) -> Callable[..., int]:
+    return lambda *shapes, **_: 2 * formula(*shapes)
 
 
 def multiply_adds(model: nn.Module, batch: Batch) -> int:
-    """Products in one pass. A layer applies each of its matrices to each row that it is given, unless it says."""
-    count = 0
+    """Products in one pass, by torch's counter. It cannot see into our kernels, so their layers count themselves."""
+    counter = FlopCounterMode(display=False, custom_mapping={op: _as_flops(f) for op, f in _FORMULAS.items()})
+    correction = 0
 
-    def add(layer: Any, arguments: tuple[Any, ...]) -> None:
-        nonlocal count
-        if hasattr(layer, "multiply_adds"):
-            count += layer.multiply_adds(*arguments)
-        elif arguments and isinstance(arguments[0], Tensor):
-            weights = sum(weight.numel() for weight in layer.parameters() if weight.ndim == 2)
-            count += weights * arguments[0].shape[:-1].numel()
+    def enter(layer: Any, arguments: tuple[Any, ...], named: dict[str, Any]) -> None:
+        nonlocal correction
+        correction += counter.get_total_flops() + 2 * layer.multiply_adds(*arguments, **named)
 
-    with ExitStack() as hooks, torch.no_grad():
-        for layer in _layers(model):
-            hooks.enter_context(layer.register_forward_pre_hook(add))
-        model(batch)
-    return count
+    def leave(*_: Any) -> None:
+        nonlocal correction
+        correction -= counter.get_total_flops()
+
+    with ExitStack() as stack, torch.no_grad():
+        for layer in model.modules():
+            if hasattr(layer, "multiply_adds"):
+                stack.enter_context(layer.register_forward_pre_hook(enter, with_kwargs=True))
+                stack.enter_context(layer.register_forward_hook(leave))
+        # torch's fast path runs a whole transformer layer as one operation, which hides its parts.
+        stack.callback(torch.backends.mha.set_fastpath_enabled, torch.backends.mha.get_fastpath_enabled())
+        torch.backends.mha.set_fastpath_enabled(False)
+        with counter:
+            model(batch)
+    return (counter.get_total_flops() + correction) // 2
 
 
 def cost_per_pass(model: nn.Module, shape: Shape, fused: bool = True) -> float:
@@ -44,12 +85,3 @@ def cost_per_pass(model: nn.Module, shape: Shape, fused: bool = True) -> float:
         model, reals = copy.deepcopy(model).double(), reals.double()
     count = multiply_adds(model.eval(), Batch.of([[[0] * size] * members], tokens, reals))
     return count * shape.typical_elements / (members * size)
-
-
-def _layers(module: nn.Module) -> Iterator[nn.Module]:
-    children = list(module.children())
-    if not children or isinstance(module, Recurrent):
-        yield module
-    else:
-        for child in children:
-            yield from _layers(child)

@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from trainables.tables.schema import Schema
 
 Kind = Literal["classes", "integer", "real"]
 Params = dict[str, Any]  # hyperparameters by name
+LEAST_OF_A_CLASS = 5  # tested examples or groups, below which a class cannot be judged
 
 
 def truncation(choice: float | str) -> int | None:
@@ -20,8 +22,13 @@ def truncation(choice: float | str) -> int | None:
 
 def own_params(params: Params) -> Params:
     """The hyperparameters that a model is built with; the others belong to training and inference."""
-    others = ("learning_rate", "batch_size", "truncate_k", "mc_samples", "input_dropout")
+    others = ("learning_rate", "batch_size", "truncate_k", "train_k", "mc_samples", "input_dropout")
     return {key: value for key, value in params.items() if key not in others}
+
+
+def as_scored(predictions: np.ndarray, kind: Kind, format1: bool) -> np.ndarray:
+    """Format 1 rounded predictions of whole numbers before every metric, and its studies go on doing so."""
+    return predictions.round() if format1 and kind == "integer" else predictions
 
 
 def offsets_of(sizes: np.ndarray) -> np.ndarray:
@@ -113,19 +120,58 @@ class Dataset:
     folds: tuple[Split, ...] = ()  # under cross-validation; the split above is the first of them
     schema: Schema | None = None  # how a file of such sets is read, if they came from one
     notes: tuple[str, ...] = ()  # what was understood of that file
+    groups: np.ndarray | None = None  # [examples] labels of examples that belong together; "" stands for no group
+    names: np.ndarray | None = None  # [examples], as the user's file has them
+    leaks: tuple[tuple[str, ...], ...] = ()  # for each fold, the fields that give the target away in that fold alone
+    format1: bool = False  # its study began in format 1, and keeps that format's rules of scoring and choosing
+
+    @property
+    def splits(self) -> tuple[Split, ...]:
+        return self.folds or (Split(self.train, self.validation, self.test),)
+
+    @property
+    def units(self) -> np.ndarray:
+        """A number for each example, which the examples of one group share."""
+        alone = np.arange(len(self.targets))
+        if self.groups is None:
+            return alone
+        labels = np.asarray(self.groups).astype(str)
+        return np.where(labels == "", alone, len(alone) + np.unique(labels, return_inverse=True)[1])
 
     def fold(self, number: int | None) -> "Dataset":
-        return self if number is None else replace(self, **self.folds[number]._asdict())
+        if number is None:
+            return self
+        sets = self._without(self.leaks[number]) if self.leaks and self.leaks[number] else self.sets
+        return replace(self, sets=sets, **self.folds[number]._asdict())
+
+    def as_scored(self, predictions: np.ndarray) -> np.ndarray:
+        return as_scored(predictions, self.kind, self.format1)
+
+    def _without(self, names: tuple[str, ...]) -> Sets:
+        """The sets with these fields blanked: a constant real is scaled to zero, and unique tokens are all unseen."""
+        assert self.schema
+        tokens, reals = self.sets.tokens.copy(), self.sets.reals.copy()
+        for place, field in enumerate(field for field in self.schema.fields if field.is_token):
+            if field.name in names:
+                tokens[:, place] = np.arange(len(tokens))
+        starts = self.schema.real_columns()
+        for name, (start, end) in zip(starts, pairwise([*starts.values(), reals.shape[1]]), strict=True):
+            if name in names:
+                reals[:, start:end] = 0
+        return replace(self.sets, tokens=tokens, reals=reals)
 
     def fingerprint(self) -> str:
-        """A digest of every value, target and split."""
+        """A digest of every value, target, split and group."""
         sets = self.sets
         digest = hashlib.sha256(repr((self.kind, self.metric, self.classes, self.origin, sets.ordered)).encode())
         rows = np.empty(0) if sets.rows is None else sets.rows
         values = (sets.tokens, sets.reals[:0] if self.origin else sets.reals, rows)
         structure = (sets.member_offsets, sets.members, sets.example_offsets)
         splits = (self.train, self.validation, self.test, *(part for fold in self.folds for part in fold))
-        for array in (*values, *structure, self.targets, *splits):
+        if any(self.leaks):
+            digest.update(repr(self.leaks).encode())
+        grouping = () if self.groups is None or self.format1 else (self.units,)
+        for array in (*values, *structure, self.targets, *splits, *grouping):
             digest.update(repr(array.shape).encode())
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()[:16]

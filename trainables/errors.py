@@ -12,9 +12,11 @@ class InputWarning(UserWarning):
     """Data to predict for is unlike the study's, or some of it was left out."""
 
 
-def require_format(source: object, found: object, readable: int) -> None:
-    if found != readable:
-        raise InputError(f"{source} has format {found}, and this release reads format {readable}; upgrade to open it")
+def require_format(source: object, found: object, newest: int) -> None:
+    if found not in range(1, newest + 1):
+        raise InputError(
+            f"{source} has format {found}, and this release reads up to format {newest}; upgrade to open it"
+        )
 
 
 def unknown(kind: str, name: object, known: Iterable[str], listing: str = "choose from") -> str:

@@ -13,6 +13,7 @@ CHUNK_ELEMENTS = {"cpu": 2**14, "cuda": 2**19}  # per forward pass: enough to hi
 PROBED_EXAMPLES = 256  # order sensitivity is measured on at most so many examples,
 PERMUTATIONS = 16  # with so many single passes,
 AVERAGES = 4  # and so many averages of mc_samples passes
+LEAST_LOG_COUNT = -30  # so that a predicted count is never exactly zero
 DECIMALS = 9  # of a variance; below them is the rounding of float32 sums, which order moves too
 
 
@@ -30,6 +31,8 @@ class Evaluator:
             outputs = torch.cat([self.model(self.sampler.draw(part)) for part in parts]).double()
         if self.data.kind == "classes":
             outputs = outputs.softmax(1)
+        elif self.data.metric == "poisson":
+            outputs = outputs.clamp(min=LEAST_LOG_COUNT).exp() * self.scaling.typical_count
         else:
             outputs = outputs * self.scaling.target_scale + self.scaling.target_mean
         return outputs.cpu().numpy().reshape(*keys.shape[1:], -1)
@@ -38,9 +41,16 @@ class Evaluator:
         """[examples, outputs]: the mean over mc_samples fresh orders."""
         return self.passes(examples, fresh_keys(rng, mc_samples, len(examples))).mean(0)
 
-    def order_sensitivity(self, examples: np.ndarray, mc_samples: int, rng: np.random.Generator) -> Scores:
+    def order_sensitivity(
+        self,
+        examples: np.ndarray,
+        mc_samples: int,
+        rng: np.random.Generator,
+        thresholds: np.ndarray | None = None,
+        probed: int = PROBED_EXAMPLES,
+    ) -> Scores:
         kind, spread = self.data.kind, metrics.target_variance(self.data.kind, self.data.targets[examples])
-        examples = rng.permutation(examples)[:PROBED_EXAMPLES]
+        examples = rng.permutation(examples)[:probed]
         keys = fresh_keys(rng, PERMUTATIONS, len(examples))
         single = self.passes(examples, keys)
         varied = {"permutation_variance": single, "permutation_variance_averaged": single}
@@ -59,5 +69,5 @@ class Evaluator:
             if spread
         }
         if kind != "real":
-            result["flip_share"] = metrics.flip_share(kind, single)
+            result["flip_share"] = metrics.flip_share(kind, single, thresholds)
         return result

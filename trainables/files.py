@@ -38,9 +38,10 @@ def save_arrays(path: Path, arrays: Arrays) -> None:
         np.savez(file, allow_pickle=False, **arrays)
 
 
-def load_arrays(path: Path) -> Arrays:
+def load_arrays(path: Path, *names: str) -> Arrays:
+    """All of them, or those of `names` that the file has."""
     with np.load(path) as stored:
-        return dict(stored)
+        return {name: stored[name] for name in names or stored if name in stored}
 
 
 def as_array(content: object) -> np.ndarray:

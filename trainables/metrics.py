@@ -1,17 +1,20 @@
 """Scores of predictions, and how much predictions vary with order.
 
-A prediction is a row per example: class probabilities, or one number in the target's units.
+A prediction is a row per example: class probabilities, or one number in the target's units. An answer is what
+follows from it: a class, or a number that is rounded if the target is whole.
 """
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from trainables.data import Kind
 
 Scores = dict[str, float]  # a metric that has no meaning for the task, or is undefined, is left out
+LEAST_PROBABILITY = np.finfo(np.float64).eps  # log_loss clips where scikit-learn does
 
 
 @dataclass(frozen=True)
@@ -21,31 +24,37 @@ class Metric:
     Where it is no plain mean, an example's value is the metric plus that example's influence on it.
     """
 
-    sign: int  # +1 if higher is better
+    scale: Literal["share", "correlation", "loss"]  # from 0 to 1, from -1 to 1, or from 0 up with lower being better
     kinds: tuple[Kind, ...]  # the targets for which it has a meaning
-    each: Callable[[Kind, np.ndarray, np.ndarray], np.ndarray]  # (kind, predictions, targets)
+    each: Callable[[np.ndarray, np.ndarray], np.ndarray]  # of predictions or answers, and targets
+    of_answers: bool = False
+    by_class: bool = False  # a rare class counts as much as a common one
     squared: bool = False  # the best number to predict is the mean
 
+    @property
+    def sign(self) -> int:
+        """+1 if higher is better."""
+        return -1 if self.scale == "loss" else 1
 
-def answers(kind: Kind, predictions: np.ndarray) -> np.ndarray:
-    """What the model says: the likeliest class, the nearest integer, or the number itself."""
+    @property
+    def ranks(self) -> bool:
+        """Whether it judges only the order of the probabilities, and so leaves open where one class ends."""
+        return self.by_class and not self.of_answers
+
+    def values(self, predictions: np.ndarray, said: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        return self.each(said if self.of_answers else predictions, targets).astype(np.float64)
+
+
+def answers(kind: Kind, predictions: np.ndarray, thresholds: np.ndarray | None = None) -> np.ndarray:
+    """The class that is likeliest relative to its threshold, the nearest whole number, or the number itself."""
     if kind == "classes":
-        return predictions.argmax(-1)
+        return (predictions if thresholds is None else predictions / thresholds).argmax(-1)
     return predictions[..., 0].round() if kind == "integer" else predictions[..., 0]
 
 
-def _errors(kind: Kind, predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    return answers(kind, predictions) - targets
-
-
-def _graded(kind: Kind, predictions: np.ndarray) -> np.ndarray:
-    """The number that is correlated with the target: for two classes, the probability of the second."""
-    return predictions[:, -1] if kind == "classes" else answers(kind, predictions)
-
-
-def _correlation(kind: Kind, predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """Pearson's R; zero if either side is constant."""
-    said = _graded(kind, predictions)
+def _correlation(predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Pearson's R, for two classes of the second one's probability; zero if either side is constant."""
+    said = predictions[:, -1]
     if not (np.ptp(said) and np.ptp(targets)):
         return np.zeros(len(targets))
     x, y = ((values - values.mean()) / values.std() for values in (said, targets))
@@ -55,37 +64,72 @@ def _correlation(kind: Kind, predictions: np.ndarray, targets: np.ndarray) -> np
 
 def _mean_of_classes(values: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Per-example values for the mean, over the classes that occur, of each class's mean of `values`."""
-    _, codes, counts = np.unique(classes, return_inverse=True, return_counts=True)
-    means = np.bincount(codes, values) / counts
-    return means.mean() + (values - means[codes]) * len(codes) / (len(counts) * counts[codes])
+    codes = classes.astype(int)
+    counts = np.bincount(codes)
+    means, present = np.bincount(codes, values) / counts.clip(min=1), counts > 0
+    return means[present].mean() + (values - means[codes]) * len(codes) / (present.sum() * counts[codes])
 
 
-def _balanced_accuracy(kind: Kind, predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    return _mean_of_classes(_errors(kind, predictions, targets) == 0, targets)
+def _area_under_roc(scores: np.ndarray, positive: np.ndarray) -> np.ndarray:
+    """With DeLong's influences. A placement is the share of the other side that an example is ranked right with."""
+    placements = np.empty(len(scores))
+    for side, sign in ((positive, 1), (~positive, -1)):
+        others, own = np.sort(sign * scores[~side]), sign * scores[side]
+        placements[side] = (others.searchsorted(own) + others.searchsorted(own, "right")) / (2 * len(others))
+    values = _mean_of_classes(placements, positive)
+    return 2 * values - values.mean()
 
 
-def _auroc(kind: Kind, predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """Each class against the rest, averaged, with DeLong's influences; one half if only one class occurs."""
-    present, areas = np.unique(targets).astype(int), []
-    for label in present if len(present) > 1 else []:
-        scores, positive, placements = predictions[:, label], targets == label, np.empty(len(targets))
-        # The share of the other side that each is ranked right with.
-        for side, sign in ((positive, 1), (~positive, -1)):
-            others, own = np.sort(sign * scores[~side]), sign * scores[side]
-            placements[side] = (others.searchsorted(own) + others.searchsorted(own, "right")) / (2 * len(others))
-        values = _mean_of_classes(placements, positive)
-        areas.append(2 * values - values.mean())
-    return np.mean(areas, axis=0) if areas else np.full(len(targets), 0.5)
+def _average_precision(scores: np.ndarray, positive: np.ndarray) -> np.ndarray:
+    """The mean precision at each positive's score. An example also moves the precision of the positives below it."""
+    cuts = np.sort(scores[positive])
+    passed = len(scores) - np.sort(scores).searchsorted(cuts)
+    precisions = (len(cuts) - cuts.searchsorted(cuts)) / passed
+    below = cuts.searchsorted(scores, "right")
+    gains, losses = (np.concatenate([[0], np.cumsum(part / passed)])[below] for part in (1, precisions))
+    influences = positive * (precisions[below - 1] - precisions.mean() + gains) - losses
+    return precisions.mean() + influences * len(scores) / len(cuts)
 
 
+def _against_the_rest(
+    of_one: Callable[[np.ndarray, np.ndarray], np.ndarray],
+) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+    """Of two classes the second is the positive one; more are averaged. One half if only one class occurs."""
+
+    def each(predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        present = np.flatnonzero(np.bincount(targets.astype(int)))
+        if len(present) < 2:
+            return np.full(len(targets), 0.5)
+        labels = [1] if predictions.shape[1] == 2 else present
+        return np.mean([of_one(predictions[:, label], targets == label) for label in labels], axis=0)
+
+    return each
+
+
+def _log_loss(predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    right = predictions[np.arange(len(targets)), targets.astype(int)]
+    return -np.log(right.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY))
+
+
+def _poisson_deviance(predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    means = predictions[:, 0]
+    return 2 * (targets * np.log(np.where(targets > 0, targets, means) / means) - targets + means)
+
+
+_CLASSES: tuple[Kind, ...] = ("classes",)
 _NUMBERS: tuple[Kind, ...] = ("integer", "real")
 METRICS = {
-    "accuracy": Metric(+1, ("classes", "integer"), lambda *given: _errors(*given) == 0),
-    "balanced_accuracy": Metric(+1, ("classes",), _balanced_accuracy),
-    "auroc": Metric(+1, ("classes",), _auroc),
-    "mae": Metric(-1, _NUMBERS, lambda *given: np.abs(_errors(*given))),
-    "mse": Metric(-1, _NUMBERS, lambda *given: np.square(_errors(*given)), squared=True),
-    "correlation": Metric(+1, ("classes", *_NUMBERS), _correlation, squared=True),
+    "accuracy": Metric("share", ("classes", "integer"), np.equal, of_answers=True),
+    "balanced_accuracy": Metric(
+        "share", _CLASSES, lambda said, y: _mean_of_classes(said == y, y), of_answers=True, by_class=True
+    ),
+    "auroc": Metric("share", _CLASSES, _against_the_rest(_area_under_roc), by_class=True),
+    "average_precision": Metric("share", _CLASSES, _against_the_rest(_average_precision), by_class=True),
+    "log_loss": Metric("loss", _CLASSES, _log_loss),
+    "mae": Metric("loss", _NUMBERS, lambda said, y: np.abs(said[:, 0] - y)),
+    "mse": Metric("loss", _NUMBERS, lambda said, y: np.square(said[:, 0] - y), squared=True),
+    "poisson": Metric("loss", _NUMBERS, _poisson_deviance, squared=True),
+    "correlation": Metric("correlation", (*_CLASSES, *_NUMBERS), _correlation, squared=True),
 }
 
 
@@ -94,28 +138,37 @@ def can_score(metric: str, kind: Kind, classes: int) -> bool:
     return kind in METRICS[metric].kinds and not (metric == "correlation" and classes > 2)
 
 
+def defined(kind: Kind, predictions: np.ndarray, targets: np.ndarray, objective: str = "") -> list[str]:
+    """The objective, and every other metric that has a meaning and is defined for these predictions."""
+    varies = bool(np.ptp(targets))
+    conditions = {
+        "correlation": varies and bool(np.ptp(predictions[:, -1])),
+        "auroc": varies,
+        "average_precision": varies,
+        "poisson": False,  # only a model that was trained for it is sure to predict above zero
+    }
+    names = (name for name in METRICS if can_score(name, kind, predictions.shape[1]))
+    return [name for name in names if conditions.get(name, True) or name == objective]
+
+
 def score(metric: str, kind: Kind, predictions: np.ndarray, targets: np.ndarray) -> float:
-    return float(METRICS[metric].each(kind, predictions, targets).mean())
+    return float(METRICS[metric].values(predictions, answers(kind, predictions), targets).mean())
 
 
 def standard_error(metric: str, kind: Kind, predictions: np.ndarray, targets: np.ndarray) -> float:
-    return float(METRICS[metric].each(kind, predictions, targets).std() / math.sqrt(len(targets)))
+    values = METRICS[metric].values(predictions, answers(kind, predictions), targets)
+    return float(values.std() / math.sqrt(len(targets)))
 
 
-def scores(kind: Kind, predictions: np.ndarray, targets: np.ndarray, objective: str = "") -> Scores:
-    """Every metric that has a meaning and is defined here; the objective in any case."""
-    defined = {
-        "correlation": np.ptp(targets) and np.ptp(_graded(kind, predictions)),
-        "auroc": np.ptp(targets),
-    }
-    names = (name for name in METRICS if can_score(name, kind, predictions.shape[1]))
-    return {
-        name: score(name, kind, predictions, targets) for name in names if defined.get(name, 1) or name == objective
-    }
+def scores(
+    kind: Kind, predictions: np.ndarray, targets: np.ndarray, objective: str = "", thresholds: np.ndarray | None = None
+) -> Scores:
+    said, names = answers(kind, predictions, thresholds), defined(kind, predictions, targets, objective)
+    return {name: float(METRICS[name].values(predictions, said, targets).mean()) for name in names}
 
 
 def class_weights(metric: str, targets: np.ndarray, classes: int) -> np.ndarray:
-    """How much an example of each class counts: for balanced accuracy, every class as much in all."""
+    """How much an example of each class counts in training: for balanced accuracy, every class as much in all."""
     counts = np.bincount(targets.astype(int), minlength=classes)
     return len(targets) / (classes * counts.clip(min=1)) if metric == "balanced_accuracy" else np.ones(classes)
 
@@ -132,7 +185,7 @@ def variance_over_passes(passes: np.ndarray) -> float:
     return float(passes.var(axis=0, ddof=1).sum(-1).mean())
 
 
-def flip_share(kind: Kind, passes: np.ndarray) -> float:
+def flip_share(kind: Kind, passes: np.ndarray, thresholds: np.ndarray | None = None) -> float:
     """The share of examples whose answer is not the same in all passes."""
-    said = answers(kind, passes)
+    said = answers(kind, passes, thresholds)
     return float((said != said[0]).any(0).mean())

@@ -4,6 +4,7 @@ An order is a pure function of two keys per example: one orders its member sets,
 an example's order does not depend on its batch-mates or on the device, and one level can vary alone.
 """
 
+import copy
 import warnings
 
 import numpy as np
@@ -30,16 +31,25 @@ class Sampler:
 
     def __init__(self, sets: Sets, truncate_k: int | None, device: torch.device, static: bool = False) -> None:
         self.sets, self.device, self.static = sets, device, static or device.type != "cpu"
-        self.k = sets.kept(truncate_k)
+        self._truncate_k = sets.kept(truncate_k)
         arrays = (sets.tokens, sets.reals, sets.member_offsets, sets.members, sets.example_offsets)
         with warnings.catch_warnings():  # arrays from an object store are read-only, and stay unwritten
             warnings.filterwarnings("ignore", "The given NumPy array is not writable")
             self.tokens, self.reals, *self.structure = (torch.from_numpy(array).to(device) for array in arrays)
             self.rows = None if sets.rows is None else torch.from_numpy(sets.rows).to(device)
-        padded = np.full(len(sets.counts), sets.max_members * self.k)
-        self._elements = 1 + (padded if self.static else sets.elements(self.k))
-        self._most_elements = int(self._elements.max(initial=0))
         self._moves = np.zeros(max(sets.max_size, sets.max_members), np.int64)
+        self._keep(self._truncate_k)
+
+    def for_training(self, train_k: int | None) -> "Sampler":
+        """A sampler over the same arrays that draws at most so many of the elements that truncation leaves."""
+        sampler = copy.copy(self)
+        sampler._keep(min(train_k or self.k, self.k))
+        return sampler
+
+    def _keep(self, k: int) -> None:
+        sets, self.k = self.sets, k
+        self._elements = 1 + (np.full(len(sets.counts), sets.max_members * k) if self.static else sets.elements(k))
+        self._most_elements = int(self._elements.max(initial=0))
 
     def draw(self, requests: Tensor) -> Batch:
         """`requests` is [3, batch] int64: the example, then its two keys."""
@@ -50,6 +60,7 @@ class Sampler:
 
             arrays = (tensor.numpy() for tensor in (requests.contiguous(), *self.structure))
             rows, members, examples = map(torch.from_numpy, shuffle.draw(*arrays, self._moves, self.k))
+        totals = self._totals(rows, members) if self.k < self._truncate_k and len(rows) else None
         if self.rows is not None:
             rows = self.rows.index_select(0, rows)
         if self.sets.ordered:
@@ -57,7 +68,7 @@ class Sampler:
         return Batch(
             self.tokens.index_select(0, rows),
             self.reals.index_select(0, rows),
-            Segments(members, self.k),
+            Segments(members, self.k, totals),
             Segments(examples, self.sets.max_members),
         )
 
@@ -71,6 +82,12 @@ class Sampler:
         rows = self._elements[examples]
         chunk = np.cumsum(rows) // max(elements, min(32 * int(rows.mean()), 2**17))
         return (np.flatnonzero(np.diff(chunk)) + 1).tolist()
+
+    def _totals(self, rows: Tensor, members: Tensor) -> Tensor:
+        """The size that each drawn member set has in prediction. Its first row tells which set it is."""
+        offsets = self.structure[0]
+        owners = torch.searchsorted(offsets, rows[members[:-1].clamp(max=len(rows) - 1)], right=True)
+        return (offsets[owners] - offsets[owners - 1]).clamp(max=self._truncate_k) * (members.diff() > 0)
 
     def _draw_static(self, requests: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         member_offsets, members, example_offsets = self.structure

@@ -11,7 +11,7 @@ import pandas as pd
 import torch
 from torch import nn
 
-from trainables import bundle
+from trainables import bundle, source_code
 from trainables.data import Dataset, Params, Sets, own_params, truncation
 from trainables.errors import InputError, InputWarning
 from trainables.evaluation import Evaluator
@@ -33,6 +33,12 @@ class Predictor:
         self.header = bundle.read_header(Path(path))
         networks = zip(self.header.params, bundle.read_networks(Path(path), self.header), strict=True)
         self._networks = [_Network(self.header.built_from, params, arrays) for params, arrays in networks]
+        chosen = [network.thresholds for network in self._networks if network.thresholds is not None]
+        self._thresholds = np.mean(chosen, 0) if chosen else None
+        model = self.header.built_from
+        if model.code and source_code.fingerprint(model.path) not in ("", model.code):
+            change = f"the code of {model.path} was edited after this model was trained"
+            warnings.warn(f"{change}, so its predictions may differ from the study's", InputWarning, stacklevel=2)
 
     def predict(self, data: pd.DataFrame | str | os.PathLike[str], **dialect: Any) -> pd.DataFrame:
         """A row per example, in the order of their names. `dialect` takes sheet, encoding, decimal and dayfirst."""
@@ -48,14 +54,17 @@ class Predictor:
             name = grouping.names.values[(~np.isfinite(mean)).any(1).argmax()]
             cells.fail(f"example {name} has values so far from the training data that its prediction is not finite")
 
-        said, scale = answers(target.kind, mean), 1 if target.classes else self._networks[0].scaling.target_scale
+        # Only a model that was judged by its exact answers rounds them.
+        whole = target.kind == "integer" and (target.metric == "accuracy" or target.format1)
+        said = answers(target.kind, mean, self._thresholds) if target.classes or whole else mean[:, 0]
+        scale = 1 if target.classes else self._networks[0].scaling.target_scale
         spread = spread[np.arange(len(mean)), said if target.classes else 0]
         columns = {
             "prediction": _labels(target.classes)[said] if target.classes else said,
             "permutation_std": np.where(spread < ROUNDING * scale, 0, spread),
             **{f"probability_{name}": mean[:, i] for i, name in enumerate(target.classes)},
         }
-        table = pd.DataFrame(columns).astype({"prediction": np.int64} if target.kind == "integer" else {})
+        table = pd.DataFrame(columns).astype({"prediction": np.int64} if whole else {})
         names = grouping.names.values
         table.insert(0, grouping.names.name, _as_given(names, source, grouping.names.name), allow_duplicates=True)
         for note in [*cells.notes, *notes]:
@@ -72,7 +81,7 @@ class _Network:
             raise InputError(f"this model needs {model.path}; put its folder on PYTHONPATH ({error})") from error
         if not (isinstance(cls, type) and issubclass(cls, nn.Module)):
             raise InputError(f"{model.path} is not a torch.nn.Module")
-        self.model, self.params = model, params
+        self.model, self.params, self.thresholds = model, params, arrays.get("thresholds")
         self.scaling = Preprocessing.from_arrays(under("preprocessing", arrays))
         shape = from_array(arrays["shape"])
         with torch.random.fork_rng(devices=[]):

@@ -25,6 +25,11 @@ class Preprocessing:
     target_mean: float
     target_scale: float
 
+    @property
+    def typical_count(self) -> float:
+        """Under `poisson`, a model's output is the logarithm of its prediction over this."""
+        return self.target_mean or 1.0
+
     @classmethod
     def fit(cls, data: Dataset) -> "Preprocessing":
         reals, targets, uses = data.sets.reals, data.targets[data.train], _uses(data.sets, data.train)
@@ -82,7 +87,7 @@ class Prepared:
 
 def prepare(data: Dataset) -> Prepared:
     preprocessing = Preprocessing.fit(data)
-    return Prepared(replace(data, sets=preprocessing.apply(data.sets)), preprocessing)
+    return Prepared(replace(data, sets=preprocessing.apply(data.sets), groups=None, names=None), preprocessing)
 
 
 def _uses(sets: Sets, examples: np.ndarray) -> np.ndarray:

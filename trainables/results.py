@@ -20,6 +20,7 @@ class Recipe:
     patience: int | None
     seed: int
     refit: bool = False  # train on the validation examples too, and keep the last weights
+    held_out: tuple[int, ...] = ()  # training examples that are not trained on, and take the test examples' place
 
 
 @dataclass
@@ -34,3 +35,7 @@ class Outcome:
     seconds: float = 0.0
     error: str | None = None
     host: str = ""  # where it last ran
+    # The last three are of the runs after a search. None of them has seen test data.
+    kept_score: float | None = None  # of the kept weights on all validation examples, even if they trained on them
+    selection_score: float | None = None  # what models are ranked by: no choice of trial or epoch has flattered it
+    val_error: float = 0.0  # the standard error of both

@@ -43,6 +43,8 @@ def _loss(data: Dataset, peak_rate: float, device: torch.device) -> Callable[[Te
         loss = partial(nn.functional.cross_entropy, weight=torch.tensor(weights, dtype=torch.float32).to(device))
     elif data.metric == "accuracy":
         return lambda outputs, targets, rate: _exact_loss(outputs, targets, rate / peak_rate)
+    elif data.metric == "poisson":
+        loss = partial(nn.functional.poisson_nll_loss, log_input=True)
     elif METRICS[data.metric].squared:
         loss = nn.functional.mse_loss
     else:
@@ -57,7 +59,10 @@ class Step:
         self.model, self.sampler, self.classify = model, sampler, task.data.kind == "classes"
         self.input_dropout = params.get("input_dropout", 0)
         targets, scaling = torch.tensor(task.data.targets), task.preprocessing
-        scaled = ((targets - scaling.target_mean) / scaling.target_scale).float()
+        if task.data.metric == "poisson":
+            scaled = (targets / scaling.typical_count).float()
+        else:
+            scaled = ((targets - scaling.target_mean) / scaling.target_scale).float()
         self.targets = (targets.long() if self.classify else scaled[:, None]).to(sampler.device)
         self._loss = _loss(task.data, params["learning_rate"], sampler.device)
         self.parameters: list[Tensor] = [parameter for parameter in model.parameters() if parameter.requires_grad]

@@ -71,7 +71,7 @@ class _Searcher(_NeverRestored, Searcher):
             task=(run.pair.task, run.pair.fold),
             recipe=recipe(search.plan, search.record, run),
             stops=search.stops(run),
-            test=run.final,
+            test=run.meets_test_data,
             inspect=run.repeat == 0,
             cuda_graph=resources.cuda_graphs,
             checkpoint_seconds=resources.checkpoint_seconds,

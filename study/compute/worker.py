@@ -37,7 +37,7 @@ class Job:
 @dataclass(frozen=True)
 class Report:
     outcome: Outcome
-    arrays: Arrays | None  # a checkpoint or, at the end of a final run, its results
+    arrays: Arrays | None  # a checkpoint or, at the end of a run that met the test data, its results
 
 
 class Worker(tune.Trainable):
@@ -69,10 +69,10 @@ class Worker(tune.Trainable):
         outcome = training.outcome
         while True:
             training.advance(job.test)
+            if outcome.state == "complete" and not job.recipe.held_out:
+                return Report(outcome, training.arrays(job.inspect) if job.test else training.checkpoint())
             if outcome.state != "running":
-                return Report(
-                    outcome, training.arrays(job.inspect) if job.test and outcome.state == "complete" else None
-                )
+                return Report(outcome, None)
             if outcome.seconds - self._saved >= job.checkpoint_seconds:
                 self._saved = outcome.seconds
                 return Report(outcome, training.checkpoint())

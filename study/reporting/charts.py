@@ -20,7 +20,7 @@ GREY = {"color": "#555", "dash": "dot", "width": 1.5}
 SIZE_BINS, LEAST_IN_BIN = 16, 80
 LEAST_FOR_IMPORTANCE = 8  # trials
 MOST_EPOCHS = 200  # points of a curve
-NO_PLAIN_MEANS = ("correlation", "auroc", "balanced_accuracy")  # these are scored anew in each bin of sizes
+NO_PLAIN_MEANS = ("correlation", "auroc", "average_precision", "balanced_accuracy")  # scored anew in each bin of sizes
 SAMPLES = (1, 2, 4, 8, 16)
 
 

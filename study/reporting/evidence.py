@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from study import summary
+from study.analysis.summary import Analysis, Summary
 from study.outline import TaskOutline
-from study.plan import Pair
 from study.record import Record
 from study.runs import Run
-from study.summary import Summary
+from trainables.data import as_scored
 from trainables.files import from_array
-from trainables.metrics import METRICS
+from trainables.metrics import METRICS, answers
 
 
 @dataclass(frozen=True)
@@ -30,8 +29,15 @@ class Tested:
 
 @dataclass(frozen=True)
 class Evidence:
-    record: Record
-    task: str
+    analysis: Analysis
+
+    @property
+    def record(self) -> Record:
+        return self.analysis.record
+
+    @property
+    def task(self) -> str:
+        return self.analysis.task
 
     @property
     def outline(self) -> TaskOutline:
@@ -62,13 +68,12 @@ class Evidence:
 
     @cached_property
     def summaries(self) -> dict[str, Summary]:
-        """Of the finished models, the best on validation first."""
-        found = (summary.summary(self.record, Pair(self.task, model)) for model in self.trials)
-        return {row.pair.model: row for row in summary.ranked(filter(None, found))}
+        """Of the finished models, the recommended one first."""
+        return {row.pair.model: row for row in self.analysis.summaries}
 
     @cached_property
     def tested(self) -> dict[str, Tested]:
-        return {model: self._tested(row) for model, row in self.summaries.items() if row.seeds}
+        return {model: self._tested(row) for model, row in self.summaries.items() if row.exported}
 
     @property
     def targets(self) -> np.ndarray:
@@ -80,21 +85,26 @@ class Evidence:
 
     def each(self, predictions: np.ndarray, places: np.ndarray | slice) -> np.ndarray:
         """The metric's value for each of the test examples at `places`."""
-        return METRICS[self.metric].each(self.outline.target.kind, predictions, self.targets[places]).astype(float)
+        target = self.outline.target
+        predictions = as_scored(predictions, target.kind, target.format1)
+        return METRICS[self.metric].values(predictions, answers(target.kind, predictions), self.targets[places])
 
     def _tested(self, row: Summary) -> Tested:
-        arrays = [list(map(self.record.arrays, runs)) for runs in row.seeds]
-        ends = np.cumsum([0, *(len(fold["predictions"]) for fold in arrays[0])])
-        values = [
-            np.concatenate([self.each(fold["predictions"], slice(*ends[i : i + 2])) for i, fold in enumerate(seed)])
-            for seed in arrays
+        table = self.analysis.table
+        predicted, folds = table.models[row.pair.model], table.folds[row.pair.model]
+        firsts = [fold.tested[0] for fold in folds]  # only a first seed is inspected
+        arrays = [
+            self.record.arrays(run, "passes", "probed", "attention") if run.outcome.state == "complete" else {}
+            for run in firsts
         ]
-        shown = [(start, fold) for start, fold in zip(ends, arrays[0], strict=False) if "passes" in fold]
+        shown = [
+            (part.start, fold) for part, fold in zip(table.examples.parts, arrays, strict=True) if "passes" in fold
+        ]
         return Tested(
             summary=row,
-            values=np.array(values),
-            predictions=np.concatenate([fold["predictions"] for fold in arrays[0]]),
+            values=table.examples.values(predicted),
+            predictions=predicted.outputs[0],
             passes=np.concatenate([fold["passes"] for _, fold in shown], 1).astype(float) if shown else None,
             probed=np.concatenate([start + fold["probed"] for start, fold in shown] or [[]]),
-            attention=list(filter(None, from_array(arrays[0][0]["attention"]))) if "attention" in arrays[0][0] else [],
+            attention=list(filter(None, from_array(arrays[0]["attention"]))) if "attention" in arrays[0] else [],
         )

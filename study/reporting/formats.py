@@ -1,5 +1,6 @@
 """Numbers and settings as the report writes them."""
 
+from study.analysis.intervals import Interval
 from study.reporting.evidence import Evidence
 from study.runs import Run
 
@@ -13,6 +14,13 @@ def number(value: float, like: float | None = None) -> str:
 def score(value: float, evidence: Evidence, like: float | None = None) -> str:
     """Errors can have any size; the other metrics are at most one."""
     return number(value, 1 if evidence.sign > 0 else like)
+
+
+def difference(found: Interval, evidence: Evidence) -> str:
+    """Each number has its sign, and as many decimals as the interval's farther end needs."""
+    like = max(abs(found.low), abs(found.high))
+    value, low, high = ("+" * (number > 0) + score(number, evidence, like) for number in found)
+    return f"{value} [{low}, {high}]"
 
 
 def count(value: float) -> str:

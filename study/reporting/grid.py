@@ -3,16 +3,21 @@
 import re
 from dataclasses import dataclass
 
+from study.analysis.predictions import BASELINES
 from study.reporting import published
 from study.reporting.evidence import Evidence
 from study.reporting.formats import score
-from study.summary import BASELINES
 
-NOTE = "Test score ± its standard deviation over seeds. Bold: the best on validation."
+NOTE = "Test score ± its standard deviation over seeds. Bold: the recommended model."
+MARKS = {
+    "†": "The model was given a feature that contains the task's answer.",
+    "‡": "Retraining was unstable: some seeds failed, or the winning trial's own network stands in their place.",
+}
 _LATEX = {
     **{mark: f"\\{mark}" for mark in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "±": r"$\pm$"},
+    **{"†": r"\dag{}", "‡": r"\ddag{}"},
 }
 
 
@@ -23,9 +28,10 @@ class Cell:
     paper: str = ""
     best: bool = False
     verdict: str = ""
+    marks: str = ""
 
     def __str__(self) -> str:
-        return " ".join(filter(None, [self.score, self.spread, self.paper and f"({self.paper})"]))
+        return " ".join(filter(None, [self.score + self.marks, self.spread, self.paper and f"({self.paper})"]))
 
 
 @dataclass(frozen=True)
@@ -47,8 +53,10 @@ class Grid:
 
     @property
     def note(self) -> str:
-        compared = any(cell.paper for _, cells in self.rows.values() for cell in cells)
-        return NOTE + " In brackets: the paper's figure." * compared
+        cells = [cell for _, row in self.rows.values() for cell in row]
+        compared = ["In brackets: the paper's figure."] if any(cell.paper for cell in cells) else []
+        marks = [f"{mark} {meaning}" for mark, meaning in MARKS.items() if any(mark in cell.marks for cell in cells)]
+        return " ".join([NOTE, *compared, *marks])
 
     def markdown(self) -> str:
         def escaped(text: object) -> str:
@@ -83,8 +91,10 @@ def _cell(task: Evidence, model: str) -> Cell:
         published.figures(task.outline.options).get(str(task.record.outline.models[model])),
     )
     paper = "" if figure is None else f"{figure:.3f}"
-    if not (row and row.seeds):
+    if not (row and row.exported):
         return Cell("failed" if row else "running" if model in task.trials else "skipped", paper=paper)
     mean = row.numbers["test_mean"]
     spread = f"± {score(row.numbers['test_std'], task, like=mean)}" if "test_std" in row.numbers else ""
-    return Cell(score(mean, task), spread, paper, model == next(iter(task.tested)), row.verdict)
+    aided = any(published.aid(task.outline.options, run.settings) for run in row.exported)
+    marks = ("†" if aided else "") + ("‡" if row.notes else "")
+    return Cell(score(mean, task), spread, paper, row.recommended, row.verdict, marks)

@@ -6,6 +6,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
+from study.analysis.summary import Analysis, analyse
 from study.record import Record
 from study.reporting import charts, formats, grid, verdict
 from study.reporting.evidence import Evidence
@@ -15,9 +16,9 @@ from trainables.files import building
 FILE = "report.html"
 
 
-def write(record: Record) -> Path:
+def write(record: Record, analyses: list[Analysis] | None = None) -> Path:
     """Write report.html, table.md and table.tex, and give the path of the first."""
-    tasks = [Evidence(record, task) for task in dict.fromkeys(pair.task for pair in record.outline.spaces)]
+    tasks = list(map(Evidence, analyses or analyse(record)))
     table, runs = grid.Grid.of(tasks), [run for run in record.runs() if run.finished]
     failures: dict[tuple[str, str, str, str], list[Run]] = defaultdict(list)
     for run in runs:
@@ -29,6 +30,7 @@ def write(record: Record) -> Path:
     environment.filters |= {
         "score": formats.score,
         "number": formats.number,
+        "difference": formats.difference,
         "amount": formats.count,
         "settings": formats.settings,
     }
@@ -40,7 +42,6 @@ def write(record: Record) -> Path:
         table=table,
         failures=failures,
         colour=charts.colour,
-        bounds=verdict.bounds,
         plotly=get_plotlyjs(),
     )
     for name, text in {"table.md": table.markdown(), "table.tex": table.latex(), FILE: page}.items():

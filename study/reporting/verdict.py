@@ -1,12 +1,30 @@
 """A task's answer in plain words."""
 
-import math
+from collections import Counter
 from dataclasses import dataclass
 
-from study.comparison import LEVEL, interval, p_value
-from study.reporting.evidence import Evidence, Tested
-from study.reporting.formats import count, score, settings
-from study.summary import BASELINES, Summary
+from study.analysis import intervals, verdicts
+from study.analysis.intervals import Interval
+from study.analysis.predictions import BASELINES
+from study.analysis.summary import Summary
+from study.reporting import published
+from study.reporting.evidence import Evidence
+from study.reporting.formats import count, difference, score, settings
+
+_HEADLINES = {
+    verdicts.LEARNED: "Use {}",
+    verdicts.WITHIN_NOISE: "Unclear whether the best model, {}, learned anything: its lead is within noise",
+    verdicts.ONLY_SIZE: "The best model, {}, learned only set size",
+    verdicts.BELOW_SIZE: "The best model, {}, does worse than set sizes alone",
+    verdicts.NOTHING: "The best model, {}, learned nothing",
+    verdicts.TOO_FEW: "Too few examples to say whether the best model, {}, learned anything",
+}
+_OF_OTHERS = {
+    verdicts.ONLY_SIZE: "did no clearly better than set sizes alone",
+    verdicts.BELOW_SIZE: "did worse than set sizes alone",
+    verdicts.NOTHING: "did no better than a constant",
+}
+_TONES = {verdicts.LEARNED: "good", verdicts.WITHIN_NOISE: "open", verdicts.TOO_FEW: "open"}
 
 
 @dataclass(frozen=True)
@@ -14,59 +32,75 @@ class Verdict:
     headline: str
     sentences: list[str]
     tone: str  # good, bad or open
-    tied: list[str]  # the models that cannot be told apart from the first
-
-
-def bounds(evidence: Evidence, tested: Tested) -> tuple[float, float]:
-    """The test score's 95% interval, within what the metric can be."""
-    mean, half = float(tested.values.mean()), interval(tested.values)
-    least, most = -1 if evidence.metric == "correlation" else 0, 1 if evidence.sign > 0 else math.inf
-    return max(mean - half, least), min(mean + half, most)
 
 
 def verdict(evidence: Evidence) -> Verdict:
     waiting = [model for model in evidence.trials if model not in evidence.summaries]
     failed = [model for model in evidence.summaries if model not in evidence.tested]
-    closing = [f"{_listed(failed)} failed in every run; the causes are listed below."] * bool(failed)
-    closing += [f"Not finished yet: {_listed(waiting)}."] * bool(waiting)
+    closing = [f"{_listed(failed)} failed in every run; the causes are listed below."] if failed else []
+    if waiting:
+        closing.append(f"Not finished yet: {_listed(waiting)}.")
     if not evidence.tested:
-        return Verdict("No model is finished yet" if waiting else "Every model failed", closing, "open", [])
+        return Verdict("No model is finished yet" if waiting else "Every model failed", closing, "open")
 
-    (name, best), *others = evidence.tested.items()
-    row, numbers, (low, high) = best.summary, best.summary.numbers, bounds(evidence, best)
-    tied = [model for model, other in others if p_value(best.values, other.values) >= LEVEL]
-    ahead = [m for m, o in others if m not in tied and evidence.sign * (o.values.mean() - best.values.mean()) > 0]
-    mean, constant, size = (score(numbers[name], evidence) for name in ("test_mean", *BASELINES))
-    folds, order = evidence.outline.folds, _order(row, bool(evidence.outline.target.classes))
+    rows = {model: evidence.summaries[model] for model in evidence.tested}
+    (name, row), *others = rows.items()
+    folds = evidence.outline.folds
     sentences = [
         f"Chosen on validation, with {', '.join(settings(row.winner))}"
         f"{' (in the best fold; each chose its own)' * bool(folds)}.",
-        f"Its test {evidence.metric} is {mean} (95% interval {score(low, evidence)} to {score(high, evidence)}). "
-        f"A constant gets {constant}, and set sizes alone {size}.",
-        f"One prediction costs {count(numbers['cost'])} multiply-adds"
-        f"{f' in each of the {folds} networks that the exported model averages' * bool(folds)}. {order}",
+        _score(evidence, name, row),
+        f"One prediction costs {count(row.numbers['cost'])} multiply-adds"
+        f"{f' in each of the {folds} networks that the exported model averages' * bool(folds)}. "
+        + _order(row, bool(evidence.outline.target.classes)),
+        *_rivals(evidence, row, dict(others)),
     ]
-    if tied:
-        cheapest = min(tied, key=lambda model: evidence.summaries[model].numbers["cost"])
-        ratio = numbers["cost"] / max(evidence.summaries[cheapest].numbers["cost"], 1)
-        saving = f" It costs {ratio:.3g} times as much as {cheapest}, which may then be enough." * (ratio >= 1.5)
+    for model, each in rows.items():
+        aid = published.aid(evidence.outline.options, each.winner.settings if each.winner else {})
+        sentences += [f"{model}: {note}" for note in [*each.notes, *filter(None, [aid])]]
+    headline = _HEADLINES[row.verdict].format(name) + (" (so far)" if waiting else "")
+    return Verdict(headline, [*sentences, *evidence.analysis.caveats, *closing], _TONES.get(row.verdict, "bad"))
+
+
+def _score(evidence: Evidence, name: str, row: Summary) -> str:
+    def with_interval(found: Interval) -> str:
+        value, low, high = (score(number, evidence) for number in found)
+        return f"{value} (95% interval {low} to {high})"
+
+    constant, size = (score(row.numbers[baseline], evidence) for baseline in BASELINES)
+    said = f"Its test {evidence.metric} is {with_interval(row.interval('test'))}."
+    if evidence.outline.folds and len(evidence.tested) > 1:
+        chosen = _listed([f"{model} in {times}" for model, times in Counter(evidence.analysis.choices).most_common()])
+        said = (
+            f"The test {evidence.metric} of the whole procedure is {with_interval(row.interval('nested'))}; this is "
+            f"the figure to quote. In it each fold chose its own model: {chosen}."
+        )
+        if set(evidence.analysis.choices) != {name}:
+            said += f" {name} alone has {with_interval(row.interval('test'))}."
+    return f"{said} A constant gets {constant}, and set sizes alone {size}."
+
+
+def _rivals(evidence: Evidence, row: Summary, others: dict[str, Summary]) -> list[str]:
+    if row.verdict == verdicts.TOO_FEW:
+        return []
+    said = []
+    differences = {model: other.interval("recommended_difference") for model, other in others.items()}
+    sides = {model: intervals.side(evidence.metric, found) for model, found in differences.items()}
+    if tied := [model for model in others if sides[model] == 0]:
         rivals = "any other model" if len(tied) == len(others) > 2 else _listed(tied)
-        sentences.append(f"It cannot be told apart from {rivals}.{saving}")
-    elif others and not ahead:
-        sentences.append("It is clearly better than every other model.")
-    if ahead:
-        sentences.append(f"On the test data {_listed(ahead)} did clearly better, so validation is a weak guide here.")
-    for kind, words in (("only set size", "learned nothing beyond set size"), ("learned nothing", "learned nothing")):
-        if models := [model for model, other in others if other.summary.verdict == kind]:
-            sentences.append(f"{_listed(models)} {words}.")
-    headline = {
-        "learned": f"Use {name}",
-        "within noise": f"Unclear whether the best model, {name}, learned anything: its lead is within noise",
-        "only set size": f"The best model, {name}, learned only set size",
-        "learned nothing": f"The best model, {name}, learned nothing",
-    }[row.verdict]
-    tone = {"learned": "good", "within noise": "open"}.get(row.verdict, "bad")
-    return Verdict(headline + " (so far)" * bool(waiting), sentences + closing, tone, tied)
+        said.append(f"On the test data it cannot be told apart from {rivals}.")
+    if ahead := [f"{model} ({difference(differences[model], evidence)})" for model in others if sides[model] > 0]:
+        said.append(f"On the test data, which never steers the choice, {_listed(ahead)} did clearly better.")
+    if others and not (tied or ahead):
+        said.append("It is clearly better than every other model.")
+    chosen_by = evidence.sign * row.numbers["selection_score"]
+    if passed := [m for m, other in others.items() if evidence.sign * other.numbers["selection_score"] > chosen_by]:
+        reason = "was practically equal on validation, and costs more or depends on order"
+        said.append(f"{passed[0]} {reason}.")
+    for kind, words in _OF_OTHERS.items():
+        if models := [model for model, other in others.items() if other.verdict == kind]:
+            said.append(f"{_listed(models)} {words}.")
+    return said
 
 
 def _order(row: Summary, classes: bool) -> str:

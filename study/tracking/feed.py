@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+from study.analysis.summary import Summary
 from study.runs import Run
-from study.summary import Summary
 from study.tracking import OFFLINE
 
 HURRIED_SECONDS = 3  # what an interrupted launch waits for a mirror; the next launch sends the rest

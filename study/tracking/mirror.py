@@ -12,8 +12,8 @@ from urllib.parse import urlsplit
 
 from filelock import FileLock
 
+from study.analysis.summary import Summary
 from study.runs import Run
-from study.summary import Summary
 from study.tracking.store import Store
 
 BATCH_SECONDS = 2.0  # a run that starts and ends within one batch is written once

@@ -23,6 +23,7 @@ def log(client: MlflowClient, experiment: str, run: str, path: Path, trials: int
             client.delete_logged_model(earlier.model_id)
     header = bundle.read_header(path)
     tags = {"task": header.task, "model": header.model, "trials": str(trials)}
+    tags[f"test_{header.target.metric}"] = str(header.test_score)
     identifier = client.create_logged_model(experiment, NAME, run, tags).model_id
     with tempfile.TemporaryDirectory() as scratch:
         mlflow.pyfunc.save_model(

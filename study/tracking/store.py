@@ -3,7 +3,9 @@
 Runs are found again by a key among their tags, and a run's status is set last, so any write can be repeated.
 """
 
+import hashlib
 import json
+import math
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,14 +15,15 @@ from mlflow.entities import Metric, Param, RunTag, ViewType
 from mlflow.entities import Run as MlflowRun
 
 from study import export, folder
+from study.analysis.predictions import BASELINES
+from study.analysis.summary import Summary
 from study.plan import Pair
 from study.runs import Run
-from study.summary import Summary
 from study.tracking import ARTIFACTS, DATABASE, EXPERIMENT_ID, views
 from study.tracking.relocation import relocate
 from trainables.files import building
 
-KEY = "study.key"
+KEY, DIGEST = "study.key", "study.digest"
 
 
 @dataclass
@@ -30,11 +33,12 @@ class _Entry:
     tags: dict[str, str]
     epochs: int = 0  # of its curve that MLflow holds
     deleted: bool = False  # by a user, in the UI
+    metrics: frozenset[str] = frozenset()  # the names that a pair's run has had
 
     @classmethod
     def of(cls, run: MlflowRun) -> "_Entry":
         epochs, deleted = int(run.data.metrics.get("epoch", 0)), run.info.lifecycle_stage == "deleted"
-        return cls(run.info.run_id, run.info.status, run.data.tags, epochs, deleted)
+        return cls(run.info.run_id, run.info.status, run.data.tags, epochs, deleted, frozenset(run.data.metrics))
 
 
 class Store:
@@ -66,7 +70,7 @@ class Store:
             return
         parent = self._pair(run.pair.whole)
         self._set_status(parent, "RUNNING")
-        tags = {"mlflow.parentRunId": parent.id, "kind": "final" if run.final else "trial", "trial": str(run.trial)}
+        tags = {"mlflow.parentRunId": parent.id, "kind": run.kind, "trial": str(run.trial)}
         tags |= {} if run.pair.fold is None else {"fold": str(run.pair.fold)}
         entry = self._entry(run.name, self._tags(run.pair) | tags, run.started)
         now = _milliseconds(run.started)  # the same each time, since MLflow then drops a repeated value
@@ -78,8 +82,8 @@ class Store:
         tags = {"state": outcome.state}
         if run.finished:
             results = {**outcome.metrics, "train_seconds": outcome.train_seconds, "seconds": outcome.seconds}
-            if outcome.val_score is not None:
-                results["val_score"] = outcome.val_score
+            scores = {"val_score": outcome.val_score, "selection_score": outcome.selection_score}
+            results |= {name: score for name, score in scores.items() if score is not None}
             metrics += [Metric(name, value, now, len(outcome.curve)) for name, value in results.items()]
             tags |= {f"version.{name}": version for name, version in run.versions.items()}
             tags |= {"host": outcome.host}
@@ -91,26 +95,31 @@ class Store:
         self._set_status(entry, status, run.started + outcome.seconds)
 
     def write_summary(self, summary: Summary) -> None:
-        """A longer search may change the winner, so this is in tags, and in metrics by the number of trials."""
+        """A longer search or another model may change it, so it is in tags, and in metrics by the number of trials."""
         entry, best = self._pair(summary.pair), summary.winner
-        if entry.tags.get("trials") != str(summary.trials):
-            current = {run.name for runs in summary.seeds for run in runs}
+        content = (summary.trials, summary.verdict, summary.recommended, summary.numbers)
+        digest = hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+        if entry.tags.get(DIGEST) != digest:
+            current = {run.name for run in summary.runs}
             for key, other in self.entries.items():
-                if other.tags.get("mlflow.parentRunId") == entry.id and other.tags["kind"] == "final":
+                if other.tags.get("mlflow.parentRunId") == entry.id and other.tags["kind"] != "trial":
                     self._log(other, [], {}, {"superseded": str(key not in current).lower()})
-            now = _milliseconds(time.time())
-            metrics = [Metric(name, value, now, summary.trials) for name, value in summary.numbers.items()]
+            # MLflow cannot delete a metric, so one that has lost its meaning becomes NaN.
+            numbers, now = dict.fromkeys(entry.metrics, math.nan) | summary.numbers, _milliseconds(time.time())
+            metrics = [Metric(name, value, now, summary.trials) for name, value in numbers.items()]
             winner = {**best.settings, "trial": best.trial} if best else {}
             tags = {f"winner.{name}": str(value) for name, value in winner.items()}
-            if summary.seeds and not entry.deleted:
+            if summary.exported and not entry.deleted and entry.tags.get("trials") != str(summary.trials):
                 from study.tracking import models  # slow to import
 
                 path = export.path_of(self.root, summary.pair)
                 tags["model_uri"] = models.log(self.client, self.experiment, entry.id, path, summary.trials)
-            tags |= {"verdict": summary.verdict, "mlflow.note.content": _description(summary)}
+            tags |= {"verdict": summary.verdict, "recommended": str(summary.recommended).lower()}
+            tags |= {"mlflow.note.content": _description(summary), "trials": str(summary.trials)}
             self._log(entry, metrics, self._params(summary.pair), {})
-            self._log(entry, [], {}, tags | {"trials": str(summary.trials)})
-        self._set_status(entry, "FAILED" if summary.verdict == "failed" else "FINISHED")
+            self._log(entry, [], {}, tags | {DIGEST: digest})
+            entry.metrics = frozenset(numbers)
+        self._set_status(entry, "FINISHED" if summary.exported else "FAILED")
 
     def write_report(self, path: Path) -> None:
         entry = self._entry("report", {"kind": "report"}, time.time())
@@ -165,14 +174,18 @@ class Store:
 
 def _description(summary: Summary) -> str:
     """Markdown, so it holds no text of the user's."""
-    if not summary.seeds:
+    if not summary.exported:
         return "Every trial or final run failed; their `error` tags say why."
-    test, constant, size = (summary.numbers[name] for name in ("test_mean", "constant_baseline", "size_baseline"))
-    return (
-        f"**{summary.verdict.capitalize()}.** Test {summary.metric} {test:.4g}, against {constant:.4g} for a constant "
-        f"and {size:.4g} from set sizes alone. The `winner` tags hold the chosen settings. In the runs under this one, "
-        "a trial's scores are on validation data, and a final run's on test data."
-    )
+    (test, low, high), constant, size = summary.interval("test"), *(summary.numbers[name] for name in BASELINES)
+    sentences = [
+        f"**{summary.verdict.capitalize()}.** Test {summary.metric} {test:.4g} (95% interval {low:.4g} to {high:.4g}), "
+        f"against {constant:.4g} for a constant and {size:.4g} from set sizes alone.",
+        *(["This is the recommended model of its task; quote `nested_mean`."] if summary.recommended else []),
+        *summary.notes,
+        "The `winner` tags hold the chosen settings. In the runs under this one, a trial's scores are on validation "
+        "data, and a final run's on test data.",
+    ]
+    return " ".join(sentences)
 
 
 def _milliseconds(seconds: float) -> int:

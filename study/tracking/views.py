@@ -14,8 +14,13 @@ _PARALLEL = {
 }
 _VIEWS: dict[str, dict[str, Any]] = {
     "results": {
-        "searchFilter": "tags.kind != 'trial' and tags.kind != 'final'",
-        "selectedColumns": ["tags.`verdict`", "tags.`metric`", *(f"metrics.`{name}`" for name in _RESULTS)],
+        "searchFilter": " and ".join(f"tags.kind != '{kind}'" for kind in ("trial", "final", "check", "retest")),
+        "selectedColumns": [
+            "tags.`recommended`",
+            "tags.`verdict`",
+            "tags.`metric`",
+            *(f"metrics.`{name}`" for name in _RESULTS),
+        ],
         **{"orderByKey": "tags.`mlflow.runName`", "orderByAsc": True},
     },
     "trials": {

@@ -5,7 +5,8 @@ import random
 
 import numpy as np
 
-from study import export, folder, plan, spec, summary
+from study import export, folder, plan, spec
+from study.analysis.summary import Analysis, analyse
 from study.record import Record
 from study.search import Search, recipe
 from tests.helpers import trained
@@ -26,7 +27,17 @@ def advance(search, run):
     metrics = {"cost": run.params["hidden_size"], "accuracy": 1 - loss, "standard_error": 0.0, "examples": 10}
     state = "complete" if epochs == search.budget.epochs else "running"
     outcome = Outcome(state, [{"val_loss": loss, "val_accuracy": 1 - loss}] * epochs, 1 - loss, metrics)
-    search.report(run, outcome, {"predictions": np.zeros((10, 1))})
+    outcome.kept_score = outcome.selection_score = 1 - loss
+    data = search.plan.datasets[run.pair.task].fold(run.pair.fold)
+    search.report(run, outcome, {"predictions": np.full((len(data.test), len(data.classes) or 1), 0.5)})
+
+
+def summary_of(record, pair):
+    return next(row for row in Analysis(record, pair.task).summaries if row.pair == pair)
+
+
+def summaries(record):
+    return [row for analysis in analyse(record) for row in analysis.summaries]
 
 
 def drive(search, rng=None, events=10**6):
@@ -44,8 +55,9 @@ def train_study(root, **settings):
     search = open_search(root, **settings)
     while run := search.next():
         data = search.plan.datasets[run.pair.task].fold(run.pair.fold)
-        training = trained(data, recipe(search.plan, search.record, run), test=run.final)
-        search.report(run, training.outcome, training.arrays(run.repeat == 0) if run.final else None)
-    for found in summary.summaries(search.record):
+        training = trained(data, recipe(search.plan, search.record, run), test=run.meets_test_data)
+        tested = run.meets_test_data and training.outcome.state == "complete"
+        search.report(run, training.outcome, training.arrays(run.repeat == 0) if tested else None)
+    for found in summaries(search.record):
         export.export(search.record, found)
     return search

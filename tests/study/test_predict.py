@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from study import export, notebook, summary
+from study import export, notebook
 from study.plan import Pair
-from tests.study.studies import train_study
+from tests.study.studies import summary_of, train_study
 from trainables.errors import InputError, InputWarning
 
 rng = np.random.default_rng(0)
@@ -43,12 +43,15 @@ def study(tmp_path_factory):
 
 
 def test_an_exported_model_gives_the_test_predictions_of_its_run(study):
-    found = summary.summary(study.record, Pair("number", "deepsets"))
-    best = min((runs[0] for runs in found.seeds), key=lambda run: run.outcome.val_score)
+    found = summary_of(study.record, Pair("number", "deepsets"))
+    best = min(found.runs, key=lambda run: run.outcome.kept_score)
     said = notebook.load_model(study.record.root, "number", "deepsets").predict(ROWS).set_index("customer")
     tested = np.array(sorted(set(ROWS.customer), key=str))[study.plan.datasets["number"].test]
     np.testing.assert_allclose(said.prediction[tested], study.record.arrays(best)["predictions"][:, 0], atol=1e-3)
     assert (said.permutation_std == 0).all()
+    targets = study.plan.datasets["number"].targets[study.plan.datasets["number"].test]
+    header = notebook.load_model(study.record.root, "number", "deepsets").header
+    assert header.test_score == pytest.approx(np.abs(said.prediction[tested] - targets).mean(), rel=1e-4)
 
 
 @pytest.mark.parametrize("task", ["classes", "number"])
@@ -86,7 +89,7 @@ def test_the_command_needs_no_platform_and_agrees_with_python(study):
     assert not {"ray", "optuna", "mlflow"} & {line.split()[-1] for line in result.stderr.splitlines()}
     expected = notebook.load_model(root, "classes").predict(ROWS).replace("=up", "'=up")
     pd.testing.assert_frame_equal(pd.read_csv(root.parent / "p.csv"), expected)
-    best = max(notebook.results(root).summary.query("task == 'classes'").itertuples(), key=lambda row: row.val_score)
+    (best,) = notebook.results(root).summary.query("task == 'classes' and recommended").itertuples()
     assert f"120 predictions by {best.model}" in result.stdout
 
 

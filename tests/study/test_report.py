@@ -3,10 +3,9 @@ import re
 from html.parser import HTMLParser
 
 import numpy as np
-import pytest
-from scipy import stats
 
-from study import comparison, export
+from study import export
+from study.analysis.summary import Analysis
 from study.record import Record
 from study.reporting import page, published
 from study.reporting.evidence import Evidence
@@ -56,7 +55,7 @@ def test_the_verdict_says_when_a_model_learned_only_set_size(tmp_path):
     (tmp_path / "t.csv").write_text("\n".join(["e,x,y", *rows]))
     task = {"task": "table", "name": "t", "path": tmp_path / "t.csv", "example": "e", "target": "y", "folds": 1}
     record = train_study(tmp_path / "out", tasks=[task], models=["deepsets"], trials=1).record
-    said = verdict(Evidence(record, "t"))
+    said = verdict(Evidence(Analysis(record, "t")))
     assert said.headline == "The best model, deepsets, learned only set size"
     assert "set sizes alone 1.0000" in said.sentences[1] and "does not depend on order" in said.sentences[2]
 
@@ -69,20 +68,13 @@ def test_a_report_can_be_made_at_any_point_of_a_study(tmp_path):
     assert not any(finished) and "Not finished." not in page.write(Record(tmp_path)).read_text()
 
 
-def test_with_one_seed_the_test_and_the_interval_are_students():
-    a, b = np.random.default_rng(0).normal(size=(2, 1, 30))
-    assert comparison.p_value(a, b) == pytest.approx(stats.ttest_rel(a[0], b[0]).pvalue)
-    assert a.mean() + comparison.interval(a) == pytest.approx(stats.ttest_1samp(a[0], 0).confidence_interval().high)
-
-
-def test_equal_models_are_seldom_told_apart_though_seeds_differ():
-    rng = np.random.default_rng(0)
-
-    def model(examples):
-        return examples + rng.normal(size=200) + 0.1 * rng.normal(size=(3, 1)) + rng.normal(size=(3, 200))
-
-    shared = rng.normal(size=(600, 200))
-    assert 0.01 < np.mean([comparison.p_value(model(row), model(row)) < comparison.LEVEL for row in shared]) < 0.07
+def test_a_score_that_owes_to_a_feature_with_the_answer_is_marked(tmp_path):
+    models = [{"model": "symmetric", "name": name, "space": {"pairs": name == "aided"}} for name in ("aided", "plain")]
+    tasks = [{"task": name, "examples": 20} for name in ("min_dist", "sum")]
+    path = page.write(train_study(tmp_path, tasks=tasks, models=models, trials=1, epochs=1, seeds=1).record)
+    _, _, min_dist, total, _, note = (tmp_path / "table.md").read_text().splitlines()
+    assert ["†" in cell for cell in min_dist.split("|")[5:7]] == [True, False] and "†" not in total and "†" in note
+    assert path.read_text().count("aided: Its score owes to pairs") == 1
 
 
 def test_the_papers_figures_stand_only_beside_the_papers_task():

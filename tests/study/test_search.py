@@ -4,21 +4,22 @@ import csv
 import random
 from dataclasses import replace
 
+import numpy as np
 import optuna
 import pytest
 
 from search_spaces import rungs
-from study import folder, summary, tables
+from study import folder, tables
+from study.analysis.summary import analyse
 from study.plan import Pair
 from study.pruning import Ladder
-from study.runs import Run, last_sound_epoch, winner
+from study.runs import Run
 from study.search import ATTEMPTS, recipe
-from study.summary import summarise
-from tests.study.studies import advance, drive, open_search
+from study.selection import last_sound_epoch, winner
+from tests.study.studies import advance, drive, open_search, summaries, summary_of
 from trainables.results import Outcome
 
 PAIR = Pair("t", "hats")
-BASELINES = {"constant_baseline": 0.3, "size_baseline": 0.5}
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -60,7 +61,7 @@ def test_a_run_whose_process_keeps_dying_fails_and_never_wins(tmp_path):
     for _ in range(ATTEMPTS):
         assert not search.done
         search.lost(search.next(), "it crashed")
-    assert search.done and summary.summary(search.record, PAIR).verdict == "failed"
+    assert search.done and summary_of(search.record, PAIR).verdict == "failed"
     assert "died" in open_search(tmp_path, trials=1, models=["hats"]).record.trials[PAIR][0].outcome.error
 
 
@@ -76,7 +77,7 @@ def test_a_checkpoint_is_kept_until_its_run_ends(tmp_path):
 def test_a_time_budget_ends_the_search_with_a_tested_winner_and_a_larger_one_goes_on(tmp_path):
     record = drive(open_search(tmp_path, minutes=1e-9)).record
     assert [len(runs) for runs in (*record.trials.values(), *record.finals.values())] == [1, 1, 2, 2]
-    assert len(summary.summaries(record)) == 2 and open_search(tmp_path, minutes=1e-9).done
+    assert len(summaries(record)) == 2 and open_search(tmp_path, minutes=1e-9).done
     assert [len(runs) for runs in drive(open_search(tmp_path)).record.trials.values()] == [5, 5]
 
 
@@ -93,9 +94,40 @@ def test_each_fold_has_its_own_search_and_refits_for_as_long_as_validation_held(
     )
 
 
+def test_under_folds_models_are_ranked_on_examples_that_no_trial_was_judged_on_and_no_fold_tests(tmp_path):
+    rows = "".join(f"{i},{i * 7 % 11}.5,{i % 2},g{i % 30}\n" for i in range(90))
+    (tmp_path / "t.csv").write_text("e,x,y,g\n" + rows)
+    task = {"task": "table", "name": "t", "path": tmp_path / "t.csv", "example": "e", "target": "y", "group": "g"}
+    search = drive(open_search(tmp_path / "out", tasks=[task], trials=1))
+    data = search.plan.datasets["t"]
+    for number, fold in enumerate(data.folds):
+        searches = [Pair("t", model, number) for model in ("hats", "deepsets")]
+        ours, theirs = (
+            [recipe(search.plan, search.record, run).held_out for run in search.record.after_search(pair, "check")]
+            for pair in searches
+        )
+        assert ours == theirs and sorted(example for part in ours for example in part) == sorted(fold.train)
+        assert sum(len(set(data.groups[list(part)])) for part in ours) == len(set(data.groups[fold.train]))
+
+
+def test_models_are_ranked_by_their_retrained_networks_and_not_by_a_lucky_trial(tmp_path):
+    search = open_search(tmp_path, trials=1, space={"hidden_size": 8})
+    luck = {"hats": (0.90, 0.80), "deepsets": (0.86, 0.86)}  # on validation: the trial, and the retrained networks
+    while run := search.next():
+        score = luck[run.pair.model][run.final]
+        metrics = {"cost": 1, "standard_error": 0.04, "examples": 10}
+        outcome = Outcome("complete", [{"val_loss": 1, "val_accuracy": score}], score, metrics, val_error=0.04)
+        outcome.kept_score = outcome.selection_score = score
+        search.report(run, outcome, {"predictions": np.zeros((10, 1))})
+    assert [(row.pair.model, row.recommended) for row in summaries(search.record)] == [
+        ("deepsets", True),
+        ("hats", False),
+    ]
+
+
 def test_a_name_that_looks_like_a_formula_stays_text_and_no_number_is_made_up(tmp_path):
     record = drive(open_search(tmp_path, name='=SUM(1,"2")')).record
-    tables.write(record, summary.summaries(record))
+    tables.write(record, analyse(record))
     with (tmp_path / "summary.csv").open() as file:
         assert {(row["task"], row["correlation"]) for row in csv.DictReader(file)} == {('\'=SUM(1,"2")', "")}
 
@@ -104,16 +136,29 @@ def trial(number, score=None, state="complete", losses=(), **metrics):
     return Run(PAIR, number, {}, 0, outcome=Outcome(state, [{"val_loss": loss} for loss in losses], score, metrics))
 
 
-@pytest.mark.parametrize(("metric", "sign"), [("accuracy", 1), ("mae", -1)])
-def test_the_cheapest_trial_within_a_standard_error_of_the_best_wins(metric, sign):
+def scored(number, score, state="complete", loss=1.0, **metrics):
+    curve = [{"val_loss": loss, "val_accuracy": score, "val_mae": score}]
+    return Run(PAIR, number, {}, 0, outcome=Outcome(state, curve, score, metrics))
+
+
+@pytest.mark.parametrize(
+    ("metric", "scores"), [("accuracy", (0.9, 0.898, 0.89, 0.99)), ("mae", (0.5, 0.502, 0.51, 0.1))]
+)
+def test_a_cheaper_trial_wins_where_it_is_shown_to_give_up_next_to_nothing(metric, scores):
+    sure = {"standard_error": 0.003, "examples": 10_000}
     trials = [
-        trial(0, sign * 0.90, cost=100, standard_error=0.02),
-        trial(1, sign * 0.885, cost=10, standard_error=0.02),
-        trial(2, sign * 0.87, cost=1, standard_error=0.05),
-        trial(3, sign * 0.99, "pruned", cost=1),
+        *(scored(i, scores[i], cost=cost, **sure) for i, cost in enumerate([100, 10, 1])),
+        scored(3, scores[3], "pruned", cost=1),
         trial(4, None, "diverged", cost=1),
     ]
     assert [getattr(winner(trials[start:], metric), "trial", None) for start in (0, 3, 4)] == [1, 3, None]
+
+
+@pytest.mark.parametrize(("best", "cheap", "error"), [(15 / 16, 14 / 16, 0.07), (14 / 16, 14 / 16, 0.08), (1, 1, 0)])
+def test_that_sixteen_examples_show_no_difference_is_no_tie(best, cheap, error):
+    few = {"standard_error": error, "examples": 16}
+    trials = [scored(0, cheap, loss=0.5, cost=4, **few), scored(1, best, loss=0.2, cost=1000, **few)]
+    assert winner(trials, "accuracy").trial == 1
 
 
 def test_the_best_third_goes_on_from_a_rung_also_after_a_resume():
@@ -122,25 +167,3 @@ def test_the_best_third_goes_on_from_a_rung_also_after_a_resume():
     ladder, expected = Ladder([3], []), [False, True, False, False, True, True]
     assert [ladder.stops(run) for run in trials] == expected
     assert [Ladder([3], trials[:i]).stops(run) for i, run in enumerate(trials)] == expected
-
-
-@pytest.mark.parametrize(
-    ("scores", "verdict"),
-    [
-        ([0.3, 0.3], "learned nothing"),
-        ([0.5, 0.5], "only set size"),
-        ([0.5, 0.54], "only set size"),
-        ([0.6, 0.62], "learned"),
-        ([0.7, 0.9], "within noise"),  # three standard errors, but of two seeds
-    ],
-)
-def test_a_model_has_learned_only_if_it_clearly_beats_both_baselines(scores, verdict):
-    finals = [trial(0, accuracy=score, standard_error=0.02, examples=100) for score in scores]
-    found = summarise(PAIR, "accuracy", 1, [trial(0, 0.9)], [finals], BASELINES)
-    assert (found.verdict, found.numbers["test_mean"]) == (verdict, pytest.approx(sum(scores) / 2))
-
-
-def test_folds_count_by_their_examples_and_a_small_lead_is_noise():
-    folds = [[trial(0, accuracy=score, standard_error=0.1, examples=count)] for score, count in ((1, 10), (0.4, 30))]
-    found = summarise(PAIR, "accuracy", 2, [trial(0, 0.9)] * 2, folds, dict.fromkeys(BASELINES, 0.5))
-    assert (found.numbers["test_mean"], found.verdict) == (pytest.approx(0.55), "within noise")

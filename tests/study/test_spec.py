@@ -3,13 +3,17 @@ import runpy
 import shutil
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
-from search_spaces import PRESETS, Range
+from search_spaces import EPOCH_ELEMENTS, PRESETS, Range
 from study import folder, notebook, plan, spec
 from study.plan import Pair
+from tests.study.studies import open_search
 from trainables.errors import InputError
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -175,6 +179,44 @@ def test_a_changed_study_is_refused_naming_the_change(read, tmp_path, text, chan
     claim(tmp_path / "out", read(BASE))
     with pytest.raises(InputError, match=re.escape(change)):
         claim(tmp_path / "out", read(text))
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "refused"),
+    [
+        ("edited.py", "= 1", "= 2", True),
+        ("edited_parts.py", "3", "4", True),
+        ("edited.py", "A model.", "A better model.", False),
+        ("edited.py", "= 1", "=   1  # a remark", False),
+        ("unrelated.py", "5", "6", False),
+    ],
+)
+def test_a_study_is_refused_once_the_code_of_its_own_model_was_edited(tmp_path, file, old, new, refused):
+    model = 'from torch import nn\nimport edited_parts\nclass Net(nn.Module):\n    "A model."\n    scale = 1\n'
+    files = {"edited.py": model + "    def __init__(self, shape, hidden_size): ...", "edited_parts.py": "SIZE = 3"}
+    for name, text in (files | {"unrelated.py": "SIZE = 5", "s.yaml": BASE.replace("hats", "'edited:Net'")}).items():
+        (tmp_path / name).write_text(text)
+    try:
+        claim(tmp_path / "out", spec.read(str(tmp_path / "s.yaml")))
+        (tmp_path / file).write_text((tmp_path / file).read_text().replace(old, new))
+        with pytest.raises(InputError, match="the code of edited:Net was edited") if refused else nullcontext():
+            claim(tmp_path / "out", spec.read(str(tmp_path / "s.yaml")))
+    finally:
+        del sys.modules["edited"], sys.modules["edited_parts"]
+
+
+def test_whole_sets_are_always_searched_first_and_sampled_in_training_where_that_is_dear(tmp_path):
+    def first_trial(examples, **settings):
+        sizes, path = np.full(examples, 3000), tmp_path / f"{examples}.parquet"
+        rows = {"e": np.arange(examples).repeat(sizes), "x": np.arange(sizes.sum()) % 7 / 2}
+        pd.DataFrame(rows | {"y": rows["e"] % 2}).to_parquet(path)
+        task = {"task": "table", "path": path, "example": "e", "target": "y", "folds": 1}
+        return open_search(tmp_path / f"{examples}{len(settings)}", tasks=[task], **settings).next().params
+
+    small, large = first_trial(50), first_trial(1200)
+    assert (small["truncate_k"], large["truncate_k"]) == ("all", "all")
+    assert "train_k" not in small and large["train_k"] == EPOCH_ELEMENTS // 720
+    assert "train_k" not in first_trial(1200, space={"truncate_k": "all"})
 
 
 def test_a_data_file_may_move_but_not_change(read, tmp_path):

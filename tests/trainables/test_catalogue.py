@@ -39,6 +39,12 @@ def test_every_model_trains_on_a_task(name, tmp_path, monkeypatch):
         assert min(epoch["train_loss"] for epoch in later) < outcome.curve[0]["train_loss"], model
 
 
+def test_a_group_on_two_sides_of_a_split_is_refused():
+    check(replace(dataset(), groups=np.arange(90) // 3))
+    with pytest.raises(InputError, match="no group may be in two splits"):
+        check(replace(dataset(), groups=np.arange(90) // 4))
+
+
 def test_a_fold_that_tests_what_it_trains_on_is_refused():
     data = dataset()
     with pytest.raises(InputError, match="two splits"):

@@ -5,30 +5,32 @@ import pytest
 from scipy.stats import pearsonr
 from sklearn.metrics import (
     accuracy_score,
+    average_precision_score,
     balanced_accuracy_score,
+    log_loss,
     mean_absolute_error,
+    mean_poisson_deviance,
     mean_squared_error,
     roc_auc_score,
 )
 
-from tests.helpers import dataset
-from trainables.baselines import baselines
+from tests.helpers import baseline_scores, dataset
 from trainables.metrics import METRICS, score, scores, standard_error, target_variance
 from trainables.preprocessing import UNSEEN, prepare
 
 
-def test_integer_predictions_are_rounded_and_then_scored():
+def test_predictions_of_whole_numbers_are_rounded_for_accuracy_alone():
     rng = np.random.default_rng(0)
     targets = rng.integers(9, size=50).astype(float)
-    predictions = targets + rng.normal(size=50)
-    said = np.rint(predictions)
+    said = np.abs(targets + rng.normal(size=50))
     expected = {
-        "accuracy": accuracy_score(targets, said),
+        "accuracy": accuracy_score(targets, np.rint(said)),
+        "poisson": mean_poisson_deviance(targets, said),
         "mae": mean_absolute_error(targets, said),
         "mse": mean_squared_error(targets, said),
         "correlation": pearsonr(said, targets).statistic,
     }
-    assert scores("integer", predictions[:, None], targets) == pytest.approx(expected)
+    assert scores("integer", said[:, None], targets, "poisson") == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -40,6 +42,11 @@ def test_scores_of_classes_are_scikit_learns_ties_and_all(classes):
     got = scores("classes", shares, targets.astype(float))
     assert got["balanced_accuracy"] == pytest.approx(balanced_accuracy_score(targets, shares.argmax(1)))
     assert got["auroc"] == pytest.approx(roc_auc_score(np.eye(classes)[targets], shares))
+    positives = (targets, shares[:, 1]) if classes == 2 else (np.eye(classes)[targets], shares)
+    assert got["average_precision"] == pytest.approx(average_precision_score(*positives))
+    assert got["log_loss"] == pytest.approx(log_loss(targets, shares))
+    sure = np.eye(classes)[shares.argmax(1)]
+    assert score("log_loss", "classes", sure, targets) == pytest.approx(log_loss(targets, sure))
 
 
 @pytest.mark.parametrize("metric", METRICS)
@@ -56,7 +63,9 @@ def test_a_standard_error_is_the_spread_over_fresh_samples(metric):
 
 def test_a_metric_without_meaning_is_left_out():
     targets = np.array([0.0, 1, 2])
-    assert scores("classes", np.eye(3), targets) == {"accuracy": 1, "balanced_accuracy": 1, "auroc": 1}
+    assert scores("classes", np.eye(3), targets) == pytest.approx(
+        {"accuracy": 1, "balanced_accuracy": 1, "auroc": 1, "average_precision": 1, "log_loss": 0}
+    )
     assert scores("real", np.ones((3, 1)), targets).keys() == {"mae", "mse"}
 
 
@@ -68,16 +77,19 @@ def test_the_variance_of_classes_is_that_of_one_hot_targets():
 def test_the_constant_comes_from_training_data():
     data = dataset("real")
     expected = np.abs(data.targets[data.test] - np.median(data.targets[data.train])).mean()
-    assert baselines(data)["constant_baseline"] == pytest.approx(expected)
+    assert baseline_scores(data)["constant_baseline"] == pytest.approx(expected)
     data = dataset("classes")
     data.targets[data.train], data.targets[data.test] = 0, 1
-    assert baselines(data)["constant_baseline"] == 0
+    assert baseline_scores(data)["constant_baseline"] == 0
 
 
 @pytest.mark.parametrize("kind", ["integer", "real"])
 def test_the_size_baseline_solves_a_task_of_sizes_and_no_other(kind):
     data = dataset(kind, examples=3000)
-    unrelated, solved = baselines(data), baselines(replace(data, targets=data.sets.elements() % 3 + data.sets.counts))
+    unrelated, solved = (
+        baseline_scores(data),
+        baseline_scores(replace(data, targets=data.sets.elements() % 3 + data.sets.counts)),
+    )
     assert unrelated["size_baseline"] == pytest.approx(unrelated["constant_baseline"], rel=0.1)
     assert solved["size_baseline"] == pytest.approx(float(kind == "integer"), abs=0.01)
 

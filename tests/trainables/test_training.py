@@ -6,9 +6,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from sklearn.metrics import log_loss
+from sklearn.utils.class_weight import compute_sample_weight
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from tests.helpers import CPU, dataset, recipe, sets_of, trained
+from trainables.data import Dataset, Sets
 from trainables.files import load_arrays, save_arrays
 from trainables.models import MODELS
 from trainables.permutation import Sampler, fresh_keys
@@ -71,6 +74,81 @@ def test_patience_ends_a_training_so_many_epochs_after_its_best():
     outcome = trained(noise(), recipe(epochs=200, patience=4)).outcome
     assert outcome.state == "complete"
     assert len(outcome.curve) == np.argmin([epoch["val_mae"] for epoch in outcome.curve]) + 1 + 4
+
+
+def test_the_validation_loss_has_the_class_weights_that_training_has():
+    data = replace(dataset("classes", 600), metric="balanced_accuracy")
+    data = replace(data, targets=(np.arange(600) % 10 == 0) * 1.0)
+    training = trained(data, recipe("deepsets", epochs=1))
+    targets = data.targets[data.validation]
+    expected = log_loss(targets, training.predictions, sample_weight=compute_sample_weight("balanced", targets))
+    assert training.outcome.curve[0]["val_loss"] == pytest.approx(expected, rel=1e-5)
+
+
+def test_poisson_trains_towards_the_mean_and_never_predicts_below_zero():
+    data = dataset(examples=3000)
+    means = np.exp((data.targets - 100) / 5 - 1.5)
+    data = replace(data, targets=np.random.default_rng(0).poisson(means) * 1.0, kind="integer", metric="poisson")
+    said = trained(data, recipe("mi_cnn", epochs=6), test=True).predictions[:, 0]
+    assert said.min() > 0 and said.mean() == pytest.approx(means[data.test].mean(), rel=0.2)
+    assert np.corrcoef(np.log(said), np.log(means[data.test]))[0, 1] > 0.85
+
+
+def test_the_score_that_ranks_a_model_is_not_flattered_by_the_choice_of_its_epoch():
+    def chance(seed):
+        data = dataset("classes", 150, seed)
+        return replace(data, targets=np.random.default_rng(seed).permutation(np.arange(150) % 2) * 1.0)
+
+    wanted = recipe("deepsets", epochs=30, hidden_size=32, learning_rate=0.05)
+    outcomes = [trained(chance(seed), wanted, test=True).outcome for seed in range(12)]
+    assert np.mean([outcome.kept_score for outcome in outcomes]) > 0.56
+    assert np.mean([outcome.selection_score for outcome in outcomes]) == pytest.approx(0.5, abs=0.04)
+
+
+def test_a_check_is_scored_on_examples_that_it_never_saw_and_meets_no_test_data():
+    data, held_out = dataset(), tuple(range(10))
+    wanted = replace(recipe("deepsets"), refit=True, held_out=held_out)
+    before = trained(data, wanted)
+    assert before.outcome.selection_score == pytest.approx(np.abs(before.predictions[:, 0] - data.targets[:10]).mean())
+    task = prepare(data)
+    task.data.targets[[*held_out, *data.test]] = 0
+    after = Training(task, wanted)
+    while after.outcome.state == "running":
+        after.advance()
+    np.testing.assert_array_equal(after.predictions, before.predictions)
+
+
+def test_a_finished_trial_is_tested_from_its_checkpoint_as_if_it_had_been_trained_again():
+    retest = Training(prepare(noise()), recipe(epochs=9, patience=2))
+    retest.restore(trained(noise(), retest.recipe).checkpoint())
+    retest.advance(test=True)
+    again = trained(noise(), retest.recipe, test=True).outcome
+    assert retest.outcome.train_seconds == 0
+    assert replace(retest.outcome, seconds=0) == replace(again, seconds=0, train_seconds=0)
+
+
+@pytest.mark.parametrize("name", ["deepsets", "janossy", "symmetric"])
+def test_a_model_that_trains_on_samples_of_sets_predicts_from_the_whole(name):
+    rng = np.random.default_rng(0)
+    sizes, levels = rng.integers(20, 200, 600), rng.uniform(1, 2, 600)
+    sets = Sets.of(sizes, np.ones(600, int), reals=levels.repeat(sizes)[:, None])
+    data = Dataset(sets, sizes * levels, "real", "mae", *np.split(np.arange(600), 3))
+    options = {"janossy": {"arity": 1}, "symmetric": {"pairs": False}}.get(name, {})
+    training, seen = Training(prepare(data), recipe(name, epochs=25, hidden_size=16, train_k=10, **options)), {}
+    training.model.register_forward_pre_hook(
+        lambda model, given: seen.__setitem__(model.training, int(given[0].members.sizes.max()))
+    )
+    while training.outcome.state == "running":
+        training.advance(test=True)
+    assert seen[True] == 10 and seen[False] > 100
+    assert training.outcome.metrics["mae"] < 0.1 * data.targets.std()
+
+
+@pytest.mark.parametrize("static", [False, True])
+def test_a_sample_knows_how_large_each_set_is_in_prediction(static):
+    sampler = Sampler(sets_of([[9, 0, 3], [30], [2, 0]]), 20, CPU, static).for_training(4)
+    batch = sampler.draw(torch.tensor([[0, 1, 2], [5, 6, 7], [8, 9, 10]]))
+    assert batch.flat.sizes.tolist() == [7, 4, 2] and batch.flat.totals.tolist() == [12, 20, 2]
 
 
 def test_a_training_that_overflows_is_diverged_and_has_no_score():

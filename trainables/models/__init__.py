@@ -31,6 +31,7 @@ class Model:
     path: str  # an nn.Module built as cls(shape, **hyperparameters) that maps a Batch to [examples, outputs]
     invariant: bool  # its output is the same in every order, by construction
     samples_tuples: bool = False  # and so is invariant only while a set has few tuples of `arity` elements
+    code: str = ""  # the fingerprint of a user's own model's source
 
     def build(self, shape: Shape, **hyperparameters: Any) -> Any:
         return pkgutil.resolve_name(self.path)(shape, **hyperparameters)

@@ -20,5 +20,5 @@ class DeepSets(nn.Module):
         self.scale = 1 / max(shape.typical_elements, 1)
 
     def forward(self, batch: Batch) -> Tensor:
-        features = rowwise(self.phi, self.elements(batch))
-        return self.rho(kernels(features).statistics(features, batch.flat).chunk(4, 1)[0] * self.scale)
+        features, flat = rowwise(self.phi, self.elements(batch)), batch.flat
+        return self.rho(flat.for_whole(kernels(features).statistics(features, flat).chunk(4, 1)[0]) * self.scale)

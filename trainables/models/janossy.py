@@ -29,7 +29,7 @@ class Level(nn.Module):
 
     def forward(self, x: Tensor | Coded, segments: Segments) -> Tensor:
         means = self.means(dense(rowwise(self.places, x)), segments)
-        return self.rho(means * segments.sizes[:, None] * self.scale)
+        return self.rho(segments.for_whole(means * segments.sizes[:, None]) * self.scale)
 
 
 class Janossy(nn.Module):

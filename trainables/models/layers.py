@@ -59,6 +59,9 @@ class Recurrent(nn.Module):
     def forward(self, x: Tensor | Coded, segments: Segments) -> Tensor:
         return kernels(x).recur(self.cell, self.directions, x, segments, self.last)
 
+    def multiply_adds(self, x: Tensor | Coded, segments: Segments) -> int:
+        return len(x) * sum(weight.numel() for weight in self.parameters() if weight.ndim == 2)
+
 
 class AttentionPool(nn.Module):
     """The sum of each group's rows x, weighted by the softmax of tanh(W x + b) . c; zeros for an empty group."""
@@ -72,6 +75,9 @@ class AttentionPool(nn.Module):
 
     def forward(self, x: Tensor, segments: Segments) -> Tensor:
         return kernels(x).attend(x, segments, self.weight, self.bias, self.context)
+
+    def multiply_adds(self, x: Tensor, segments: Segments) -> int:
+        return len(x) * (self.weight.numel() + self.context.numel())
 
 
 def from_unit_range(activations: Tensor) -> Tensor:

@@ -12,16 +12,6 @@ INDUCING_POINTS = 8
 HEAD_WIDTH = 16
 
 
-class Attend(nn.Module):
-    """[sets, heads, queries, width] against [sets, heads, keys, width], where the mask allows."""
-
-    def forward(self, q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None) -> Tensor:
-        return nn.functional.scaled_dot_product_attention(q, k, v, mask)
-
-    def multiply_adds(self, q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None) -> int:
-        return 2 * q.numel() * k.shape[2]
-
-
 class Block(nn.Module):
     """MAB(X, Y) = H + rFF(H), with H = X + Multihead(X, Y, Y); all [sets, rows, width].
 
@@ -33,12 +23,12 @@ class Block(nn.Module):
         self.heads = -(-width // HEAD_WIDTH)
         inner = self.heads * -(-width // self.heads)
         self.queries, self.keys_values = nn.Linear(width, inner), nn.Linear(width, 2 * inner)
-        self.attend, self.mix, self.feed = Attend(), nn.Linear(inner, width), nn.Linear(width, width)
+        self.mix, self.feed = nn.Linear(inner, width), nn.Linear(width, width)
 
     def forward(self, x: Tensor, y: Tensor, mask: Tensor | None = None) -> Tensor:
         parts = (self.queries(x).expand(len(y), -1, -1), *self.keys_values(y).chunk(2, -1))
         q, k, v = (part.unflatten(-1, (self.heads, part.shape[-1] // self.heads)).transpose(1, 2) for part in parts)
-        h = x + self.mix(self.attend(q, k, v, mask).transpose(1, 2).flatten(2))
+        h = x + self.mix(nn.functional.scaled_dot_product_attention(q, k, v, mask).transpose(1, 2).flatten(2))
         return h + self.feed(h).relu()
 
 

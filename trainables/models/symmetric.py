@@ -66,19 +66,20 @@ class Level(nn.Module):
         self.width = len(self.blocks) * (hidden_size + width * direct) + 4 * DIRECTIONS * pairs
 
     def forward(self, x: Tensor | Coded, segments: Segments) -> Tensor:
-        sizes, given = segments.sizes.clamp(min=1)[:, None], x
+        given = x
         of_rows = [kernels(x).statistics(x, segments)] if self.deviation or self.direct else []
         if self.deviation:
-            mean = of_rows[0].chunk(4, 1)[0] / sizes
+            mean = of_rows[0].chunk(4, 1)[0] / segments.sizes.clamp(min=1)[:, None]
             given = torch.cat([dense(x), dense(x) - segments.spread(mean, len(x))], 1)
         of_features = kernels(x).statistics(rowwise(self.phi, given), segments)
-        pooled = [block for found in [of_features, *of_rows * self.direct] for block in self._blocks(found, sizes)]
+        pooled = [block for found in [of_features, *of_rows * self.direct] for block in self._blocks(found, segments)]
         return torch.cat([*pooled, *([self.pairs(x, segments)] if self.pairs else [])], 1)
 
-    def _blocks(self, statistics: Tensor, sizes: Tensor) -> list[Tensor]:
+    def _blocks(self, statistics: Tensor, segments: Segments) -> list[Tensor]:
+        sizes = segments.sizes.clamp(min=1)[:, None]
         total, squares, top, bottom = statistics.chunk(4, 1)
         blocks = {
-            "sum": lambda: total * self.scale,
+            "sum": lambda: segments.for_whole(total) * self.scale,
             "mean": lambda: total / sizes,
             "spread": lambda: (squares / sizes + 1e-4).sqrt(),  # the root has no slope at zero
             "max": lambda: top,

@@ -20,7 +20,10 @@ class Inputs:
     grouping: Grouping
     targets: np.ndarray
     classes: bool
-    examined: np.ndarray  # the examples whose targets the leak check sees: all that the first split does not test
+    examined: list[
+        np.ndarray
+    ]  # for each fold, the examples whose targets its leak check sees: all that it does not test
+    leaks: dict[str, list[bool]] = field(default_factory=dict)  # columns that leak in some folds only, and in which
     findings: dict[str, list[str]] = field(default_factory=dict)  # the columns of which each thing is said
 
     def choose(self) -> tuple[Field, ...]:
@@ -59,8 +62,13 @@ class Inputs:
         column = column.categories() if found is None else column
         if not declared:
             reason = fields.uselessness(column, found, examples, members)
-            if not reason and self._gives_away(column, found):
+            leaking = [] if reason else self._gives_away(column, found)
+            if not reason and all(leaking):
                 reason = "it gives the target away (to use it all the same, name it under types)"
+            elif any(leaking):
+                self.leaks[column.name] = leaking
+                where = ", ".join(str(fold) for fold, leaks in enumerate(leaking) if leaks)
+                self._say(f"left out in fold {where}, since it gives the target away there", column.name)
             if reason:
                 self._say(f"left out, since {reason}", column.name)
                 return None
@@ -70,8 +78,8 @@ class Inputs:
         self._say(f"{kind}, of the {fields.level(column, examples, members)}", shown)
         return fields.field_of(self.cells, column, kind, found)
 
-    def _gives_away(self, column: Column, found: np.ndarray | None) -> bool:
-        """By one filled row of each example, taken at random among its sorted values, whatever the file's order."""
+    def _gives_away(self, column: Column, found: np.ndarray | None) -> list[bool]:
+        """In each fold, by one filled row of each example, drawn among sorted values whatever the file's order."""
         distinct = np.where(column.values == "", np.nan, np.arange(len(column.values))) if found is None else found
         ascending, ranks = np.unique(distinct, return_inverse=True)  # NaN comes last
         examples, rng = self.grouping.examples, np.random.default_rng(0)
@@ -81,8 +89,9 @@ class Inputs:
             offsets_of(np.bincount(examples))[:-1],
         )
         taken = ascending[rows[starts + (rng.random(len(filled)) * filled).astype(int)] % len(ascending)]
-        taken, asked = np.nan_to_num(taken, nan=-1) if found is None else taken, rng.permutation(self.examined)
-        return leaks.gives_away(taken[asked], found is None, self.targets[asked], self.classes)
+        taken = np.nan_to_num(taken, nan=-1) if found is None else taken
+        shuffled = map(rng.permutation, self.examined)
+        return [leaks.gives_away(taken[asked], found is None, self.targets[asked], self.classes) for asked in shuffled]
 
     def _say(self, finding: str, name: str) -> None:
         self.findings.setdefault(finding, []).append(name)

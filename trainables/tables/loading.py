@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 
 from trainables.data import Dataset, Split
-from trainables.metrics import can_score
-from trainables.tables import encoding, sources, splits, targets
+from trainables.tables import encoding, objectives, sources, splits, targets
 from trainables.tables.encoding import Grouping
 from trainables.tables.inputs import Inputs
 from trainables.tables.options import TableOptions
@@ -36,15 +35,18 @@ def load(options: TableOptions, rng: np.random.Generator) -> Dataset:
         cells.fail(f"it has {len(examples)} examples with a target; a study needs at least {LEAST_EXAMPLES}")
 
     values, kind, classes = targets.coded(labels, str(options.target), known[examples].to_numpy(), names)
-    metric = options.metric or ("accuracy" if classes else "mae")
-    if not can_score(metric, kind, len(classes)):
-        held = f"{len(classes)} classes" if classes else "fractions"
-        cells.fail(f'{metric} cannot score "{options.target}", which holds {held}')
     own = Labels(rest, grouping.names)
-    divided = _divide(options, [labels, own] if options.targets else [own], examples, values, rng)
-    if metric in ("auroc", "balanced_accuracy") and not all(np.ptp(values[p]) for split in divided for p in split):
-        cells.fail(f"{metric} needs two classes in every split, and one is too rare; use fewer folds, or more examples")
-    inputs = Inputs(options, rest, grouping, values, bool(classes), np.concatenate(divided[0][:2]))
+    holders = [labels, own] if options.targets else [own]
+    named = _groups(options, holders, examples)
+    groups = np.arange(len(examples))
+    if options.group is not None:
+        codes = named.factorize(sort=True)[0]
+        groups = np.where(codes < 0, -1 - groups, codes)  # an example without a group is its own
+    divided = _divide(options, holders, examples, values, groups, rng)
+    metric = options.metric or objectives.default(values, len(classes), divided, groups)
+    if reason := objectives.refusal(metric, str(options.target), values, kind, len(classes), divided):
+        cells.fail(reason)
+    inputs = Inputs(options, rest, grouping, values, bool(classes), [np.concatenate(split[:2]) for split in divided])
     schema = Schema(layout, inputs.choose())
 
     notes = [*rest.notes, *(labels.cells.notes if options.targets else []), *inputs.notes()]
@@ -53,25 +55,43 @@ def load(options: TableOptions, rng: np.random.Generator) -> Dataset:
     if kind == "integer" and len(np.unique(values)) <= 20:
         notes.append(f'"{options.target}" is predicted as a number; if its values are classes, set predict: class')
     sets, folds = encoding.encode(rest, grouping, schema)[0], divided if len(divided) > 1 else ()
-    return Dataset(sets, values, kind, metric, *divided[0], classes, folds=folds, schema=schema, notes=tuple(notes))
+    return Dataset(
+        *(sets, values, kind, metric, *divided[0], classes),
+        folds=folds,
+        schema=schema,
+        notes=tuple(notes),
+        groups=None if options.group is None else named.fillna("").to_numpy(object),
+        names=examples.to_numpy(object),
+        leaks=tuple(tuple(name for name, where in inputs.leaks.items() if where[i]) for i in range(len(folds))),
+    )
+
+
+def _holder(holders: list[Labels], name: object) -> Labels:
+    """The file that has this column."""
+    return next((labels for labels in holders if labels.cells.find(name)), holders[0])
+
+
+def _groups(options: TableOptions, holders: list[Labels], examples: pd.Index) -> pd.Series:
+    """Each example's group, which is missing where it has none."""
+    if options.group is None:
+        return pd.Series(index=examples, dtype=str)
+    labels = _holder(holders, options.group)
+    return labels.texts(labels.cells[options.group].identifiers()).reindex(examples)
 
 
 def _divide(
-    options: TableOptions, holders: list[Labels], examples: pd.Index, values: np.ndarray, rng: np.random.Generator
+    options: TableOptions,
+    holders: list[Labels],
+    examples: pd.Index,
+    values: np.ndarray,
+    groups: np.ndarray,
+    rng: np.random.Generator,
 ) -> tuple[Split, ...]:
-    def holder(name: object) -> Labels:
-        return next((labels for labels in holders if labels.cells.find(name)), holders[0])
-
-    groups = np.arange(len(examples))
-    if options.group is not None:
-        labels = holder(options.group)
-        codes = labels.texts(labels.cells[options.group].identifiers()).reindex(examples).factorize(sort=True)[0]
-        groups = np.where(codes < 0, -1 - groups, codes)  # an example without a group is its own
     if options.split is None:
         count = options.folds or (DEFAULT_FOLDS if len(examples) < SMALL_DATA else 1)
         return splits.folds(values, groups, count, rng) if count > 1 else (splits.one_split(values, groups, rng),)
 
-    labels = holder(options.split)
+    labels = _holder(holders, options.split)
     column = labels.cells[options.split]
     meanings = column.values.str.lower().map(splits.NAMES).to_numpy(np.float64)
     wrong = np.isnan(meanings) & (column.values != "").to_numpy()

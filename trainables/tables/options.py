@@ -56,11 +56,6 @@ class TableOptions(Dialect):
     @property
     def predicted(self) -> str | None:
         """A metric of classes says that the target is a class, and a metric of errors that it is a number."""
-        implied = {
-            "accuracy": "class",
-            "balanced_accuracy": "class",
-            "auroc": "class",
-            "mae": "number",
-            "mse": "number",
-        }
-        return self.predict or implied.get(self.metric or "")
+        if self.predict or self.metric in (None, "correlation"):
+            return self.predict
+        return "class" if "classes" in METRICS[str(self.metric)].kinds else "number"

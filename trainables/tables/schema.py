@@ -60,6 +60,10 @@ class Field:
     span: tuple[float, ...] = ()  # of a number: the least and the greatest
     gaps: bool = False
 
+    @property
+    def is_token(self) -> bool:
+        return self.type in ("category", "token")
+
 
 @dataclass(frozen=True)
 class Schema:
@@ -72,7 +76,7 @@ class Schema:
         """The first real column of each field that has any."""
         found, column = {}, 0
         for field in self.fields:
-            if field.type not in ("category", "token"):
+            if not field.is_token:
                 found[field.name] = column
                 column += 1 + 2 * len(PERIODS) * (field.type == "date")
         return found

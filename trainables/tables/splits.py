@@ -36,6 +36,12 @@ def given(roles: np.ndarray, targets: np.ndarray, groups: np.ndarray, rng: np.ra
     return Split(train, validation, test)
 
 
+def inner_part(targets: np.ndarray, groups: np.ndarray, part: int, parts: int, rng: np.random.Generator) -> np.ndarray:
+    """A mask of one part of these examples. The same `rng` gives the same parts; with too few groups, parts repeat."""
+    parts = min(parts, len(np.unique(groups)))
+    return _deal(targets, groups, parts, rng) == part % parts
+
+
 def _deal(targets: np.ndarray, groups: np.ndarray, parts: int, rng: np.random.Generator) -> np.ndarray:
     """Groups go to the emptiest part: large ones first, and those of like size in the order of their targets."""
     _, codes, sizes = np.unique(groups, return_inverse=True, return_counts=True)

@@ -31,6 +31,14 @@ def check(data: Dataset) -> None:
             all(len(part) for split in splits for part in split) and _indexes(np.concatenate(used), len(data.targets))
         ),
         "no example may be in two splits": lambda: all(len(np.unique(each)) == len(each) for each in used),
+        "groups and names need one entry for each example": lambda: all(
+            np.shape(labels) == data.targets.shape for labels in (data.groups, data.names) if labels is not None
+        ),
+        "no group may be in two splits": lambda: all(
+            sum(len(np.unique(data.units[part])) for part in split) == len(np.unique(data.units[each]))
+            for split, each in zip(splits, used, strict=True)
+        ),
+        "poisson needs targets that are not negative": lambda: data.metric != "poisson" or data.targets.min() >= 0,
         "targets must number the classes, if and only if kind is classes": lambda: (
             np.isin(data.targets, range(len(data.classes))).all() if data.kind == "classes" else not data.classes
         ),

@@ -39,8 +39,8 @@ class Hyperlink:
         linked = graph[left.ravel(), right.ravel()].reshape(left.shape) > 0
         train, validation, test = thirds(self.examples)
         if self.embeddings == "held_out":
-            deciding = linked & (np.arange(count) >= len(train))[:, None]
-            graph[left[deciding], right[deciding]] = graph[right[deciding], left[deciding]] = 0
+            # Of the training examples too, or a model would learn a cue that the test examples lack.
+            graph[left[linked], right[linked]] = graph[right[linked], left[linked]] = 0
             graph.eliminate_zeros()
 
         if self.graph == "ppi":

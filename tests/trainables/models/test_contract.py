@@ -13,8 +13,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from search_spaces import COMMON, SPACES
-from tests.helpers import CPU, dataset, recipe, sets_of, trained, unscaled
-from trainables.baselines import baselines
+from tests.helpers import CPU, baseline_scores, dataset, recipe, sets_of, trained, unscaled
 from trainables.batch import Batch
 from trainables.cost import cost_per_pass
 from trainables.data import Dataset
@@ -191,7 +190,7 @@ def test_a_model_learns_an_easy_task(name, kind):
     data = dataset(kind, examples=900)
     scores, constant = (
         trained(data, recipe(name, epochs=30 if name == "elman" else 8), test=True).outcome.metrics,
-        baselines(data),
+        baseline_scores(data),
     )
     if kind == "real":
         assert scores["mae"] < 0.5 * constant["constant_baseline"]

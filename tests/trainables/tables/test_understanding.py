@@ -73,7 +73,49 @@ def test_the_kind_of_target_follows_its_values_unless_an_option_says(read):
         *("integer", "real", "classes")
     ]
     assert read(FRAME.assign(churned=number), predict="class").classes == ("0", "1", "2", "3")
-    assert (read().metric, read(metric="auroc").metric, read(predict="number").metric) == ("accuracy", "auroc", "mae")
+    assert (read().metric, read(metric="auroc").metric, read(predict="number").metric) == (
+        "accuracy",
+        "auroc",
+        "poisson",
+    )
+
+
+@pytest.mark.parametrize(
+    ("targets", "metric"),
+    [
+        (["a", "b"] * 150, "accuracy"),
+        (["a"] * 285 + ["b"] * 15, "auroc"),
+        (["a"] * 200 + ["b"] * 70 + ["c"] * 30, "auroc"),
+        (["a"] * 298 + ["b"] * 2, "log_loss"),  # some folds would have no AUROC
+        (["a"] * 200 + ["b"] * 98 + ["c"] * 2, "log_loss"),
+        ([1, 2, 3, 4, 5] * 60, "mae"),
+        ([0, 0, 0, 1, 3] * 60, "poisson"),
+        ([0, 0, 0, 1.5, 30.2] * 60, "poisson"),
+        ([0, 0, 0, -1, 3] * 60, "mse"),
+        ([5, 5, 5, 4, 1] * 60, "mse"),
+    ],
+)
+def test_the_default_metric_suits_the_targets(read, targets, metric):
+    assert read(many(300).assign(churned=targets)).metric == metric
+
+
+def test_poisson_refuses_negative_targets(read):
+    with pytest.raises(InputError, match='poisson cannot score "churned", which holds negative numbers'):
+        read(many(300).assign(churned=[0, 1, -1] * 100), metric="poisson")
+
+
+@pytest.mark.parametrize("kind", ["category", "number"])
+def test_each_fold_decides_without_its_test_targets_which_columns_leak(read, kind):
+    frame = many(300).assign(churned=[0, 1] * 150)
+    folds = read(frame).folds
+    wrong = np.isin(np.arange(300), folds[2].test)  # the column tells the target, except of those that fold 2 tests
+    told = np.where(wrong, 1 - frame.churned, frame.churned)
+    data = read(frame.assign(leak=np.array(["open", "closed"])[told] if kind == "category" else 50 * told + frame.x))
+    assert "left out in fold 2, since it gives the target away there: leak" in data.notes
+    for number in range(5):
+        sets = prepare(data.fold(number)).data.sets
+        seen = sets.tokens[:, 0] if kind == "category" else sets.reals[:, data.schema.real_columns()["leak"]]
+        assert seen.any() == (number != 2) and sets.reals[:, 0].any()
 
 
 def test_large_data_has_one_stratified_split_and_small_data_is_cross_validated(read):

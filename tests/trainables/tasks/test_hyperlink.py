@@ -72,11 +72,11 @@ def test_labels_on_the_real_networks(study_data, embedded, monkeypatch, tmp_path
     assert (data.targets == 0).mean() == pytest.approx(unlinked, abs=0.04)
 
 
-def test_by_default_embeddings_see_every_edge_but_those_that_decide_a_held_out_label(graph, embedded):
+def test_by_default_embeddings_see_every_edge_but_those_that_decide_a_label_in_any_split(graph, embedded):
     for embeddings in ("held_out", "whole_graph", "held_out"):
         data = Hyperlink("cora", 4, 100, embeddings).load(np.random.default_rng(0))
     held_out, whole = ({frozenset(edge) for edge in seen.edges} for seen in embedded)  # the third came from the cache
-    deciding = set().union(*links(graph, data, 4)[100:])
+    deciding = set().union(*links(graph, data, 4))
     assert whole == set(map(frozenset, graph.edges))
     assert deciding and held_out == whole - deciding
 

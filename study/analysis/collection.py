@@ -1,0 +1,128 @@
+"""Filling a task's table of test predictions from the record."""
+
+import math
+import statistics
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from study import retraining
+from study.analysis import reference
+from study.analysis.predictions import BASELINES, CONSTANT, Examples, Predicted, joined
+from study.plan import Pair
+from study.runs import Run
+from trainables.baselines import best_constant
+from trainables.bundle import Candidate, Target
+from trainables.files import Arrays
+
+if TYPE_CHECKING:
+    from study.record import Record
+
+
+@dataclass(frozen=True)
+class Fold:
+    """What one finished search gave. With one split, a model has one."""
+
+    winner: Run
+    tested: list[Run]  # one for each seed, or the retest alone
+    exported: Run  # the one of them that did best on the validation examples
+    predicted: Predicted  # a row for each of `tested`
+    candidate: Candidate
+
+
+@dataclass(frozen=True)
+class Table:
+    record: "Record"
+    task: str
+
+    @property
+    def target(self) -> Target:
+        return self.record.outline.tasks[self.task].target
+
+    @property
+    def reference(self) -> Arrays:
+        return self.record.reference(self.task)
+
+    @cached_property
+    def finished(self) -> list[str]:
+        """The models that have all their runs."""
+        return [
+            model
+            for model in self.record.outline.models_of(self.task)
+            if all(retraining.is_finished(self.record, search) for search in self.searches(model))
+        ]
+
+    @cached_property
+    def folds(self) -> dict[str, list[Fold]]:
+        """Of the finished models that have a network in every fold."""
+        return {model: list(map(self._fold, self.searches(model))) for model in self._usable}
+
+    @cached_property
+    def models(self) -> dict[str, Predicted]:
+        return {model: joined([fold.predicted for fold in folds]) for model, folds in self.folds.items()}
+
+    @cached_property
+    def baselines(self) -> dict[str, Predicted]:
+        """Empty for a folder of format 1."""
+        if not reference.is_whole(self.reference):
+            return {}
+        return {name: reference.predicted(self.target, self.reference[f"predictions/{name}"]) for name in BASELINES}
+
+    @cached_property
+    def examples(self) -> Examples:
+        """Format 1 kept no groups, and only its final runs tell how large the folds are."""
+        if reference.is_whole(self.reference):
+            return reference.examples(self.reference, self.target)
+        runs = (retraining.complete(retraining.tested(self.record, s))[0] for s in self.searches(self._usable[0]))
+        counts = [int(run.outcome.metrics["examples"]) for run in runs]
+        layout = {"folds": np.arange(len(counts)).repeat(counts), "units": np.arange(sum(counts))}
+        return reference.examples(self.reference | layout, self.target)
+
+    def searches(self, model: str) -> list[Pair]:
+        return self.record.outline.searches(Pair(self.task, model))
+
+    @cached_property
+    def _usable(self) -> list[str]:
+        return [
+            model
+            for model in self.finished
+            if all(retraining.complete(retraining.tested(self.record, search)) for search in self.searches(model))
+        ]
+
+    def _fold(self, search: Pair) -> Fold:
+        winner, runs = self.record.winner(search), retraining.tested(self.record, search)
+        exported, rows = retraining.best(runs, self.target.metric), list(map(self._predicted, runs))
+        assert winner and exported
+        predicted = Predicted(np.vstack([row.outputs for row in rows]), np.vstack([row.answers for row in rows]))
+        return Fold(winner, runs, exported, predicted, self._candidate(winner, runs))
+
+    def _predicted(self, run: Run) -> Predicted:
+        """A run that diverged or failed has learned nothing, so it counts with the constant's predictions."""
+        if run.outcome.state == "complete":
+            arrays = self.record.arrays(run, "predictions", "network/thresholds")
+            return reference.predicted(self.target, arrays["predictions"], arrays.get("network/thresholds"))
+        part = self.examples.parts[run.pair.fold or 0]
+        if self.baselines:
+            return reference.predicted(self.target, self.baselines[CONSTANT].outputs[0, part])
+        targets = self.examples.targets  # all that format 1 kept
+        constant = best_constant(self.target.metric, targets, len(self.target.classes), targets)
+        return reference.predicted(self.target, np.tile(constant, (part.stop - part.start, 1)))
+
+    def _candidate(self, winner: Run, tested: list[Run]) -> Candidate:
+        cost = winner.outcome.metrics["cost"]
+        checks = self.record.after_search(winner.pair, "check")
+        runs = checks if winner.pair.fold is not None else tested
+        if self.target.format1 or not runs:  # or the task has one model, and so no choice
+            assert winner.outcome.val_score is not None
+            return Candidate(winner.outcome.val_score, cost)
+        constant = float(self.reference["constant_on_validation"][winner.pair.fold or 0])
+        scores = [constant if run.outcome.selection_score is None else run.outcome.selection_score for run in runs]
+        error = statistics.fmean(run.outcome.val_error for run in runs)
+        if checks:  # each has examples of its own, while seeds share theirs
+            error /= math.sqrt(len(checks))
+        elif len(scores) > 1:
+            error = math.hypot(error, statistics.stdev(scores) / math.sqrt(len(scores)))
+        invariant = not any(run.outcome.metrics.get("permutation_variance") for run in tested)
+        return Candidate(statistics.fmean(scores), cost, error, invariant)

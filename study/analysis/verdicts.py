@@ -1,0 +1,78 @@
+"""What a model's comparisons with the two baselines show, in a few words, and when the data can show nothing."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from study.analysis import intervals
+from study.analysis.estimates import Estimate
+from study.analysis.intervals import Interval
+from study.analysis.predictions import Examples
+from trainables.data import LEAST_OF_A_CLASS
+from trainables.metrics import METRICS
+
+LEAST_UNITS = 8
+LEARNED, ONLY_SIZE, BELOW_SIZE = "learned", "only set size", "below set size"
+WITHIN_NOISE, NOTHING, TOO_FEW, FAILED = "within noise", "learned nothing", "too few examples", "failed"
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: str
+    over_constant: Interval  # the model's score minus the baseline's
+    over_size: Interval
+
+
+def judge(examples: Examples, model: Estimate, constant: Estimate, size: Estimate, models: int) -> Judgement:
+    """The intervals are widened for the task's number of models, so a verdict holds whichever model is singled out."""
+    over_constant, over_size = (intervals.of_difference(examples, model, other, models) for other in (constant, size))
+    of_size = intervals.of_difference(examples, size, constant)
+    verdict = TOO_FEW if shortage(examples) else _verdict(examples.metric, over_constant, over_size, of_size)
+    return Judgement(verdict, over_constant, over_size)
+
+
+def _verdict(metric: str, over_constant: Interval, over_size: Interval, of_size: Interval) -> str:
+    sign = METRICS[metric].sign
+    if sign * over_constant.value <= intervals.NEGLIGIBLE:
+        return NOTHING
+    if intervals.side(metric, over_size) < 0:
+        return BELOW_SIZE
+    if intervals.side(metric, over_constant) <= 0:
+        return WITHIN_NOISE
+    if intervals.side(metric, over_size) > 0:
+        return LEARNED
+    # A lead over set size that is merely unproven may still be large.
+    most_beyond_size = max(sign * over_size.low, sign * over_size.high)
+    if intervals.side(metric, of_size) > 0 and most_beyond_size < sign * of_size.value / 2:
+        return ONLY_SIZE
+    return WITHIN_NOISE
+
+
+def shortage(examples: Examples) -> str:
+    """Why the tested examples can support no verdict; empty if they can."""
+    units = examples.units.max() + 1
+    if units < LEAST_UNITS:
+        return f"only {_count(examples, units)} tested, and a verdict needs {LEAST_UNITS}"
+    if METRICS[examples.metric].by_class and (rare := rare_classes(examples)):
+        return f"{rare}, and a verdict on {examples.metric} needs {LEAST_OF_A_CLASS} of each class"
+    values, counts = np.unique(examples.targets, return_counts=True)
+    others = len(np.unique(examples.units[examples.targets != values[counts.argmax()]]))
+    if others < LEAST_OF_A_CLASS:
+        tested = f"only {_count(examples, others)} tested with another target than the commonest"
+        return f"{tested}, and a verdict needs {LEAST_OF_A_CLASS}"
+    return ""
+
+
+def rare_classes(examples: Examples) -> str:
+    """Names the classes that are tested too seldom to be judged; empty if there are none."""
+    if not examples.classes:
+        return ""
+    holders = examples.holders(examples.targets.astype(int))
+    rare = np.flatnonzero((holders > 0) & (holders < LEAST_OF_A_CLASS))
+    named = [f'only {_count(examples, holders[i])} tested of class "{examples.classes[i]}"' for i in rare[:3]]
+    return ", ".join(named) + (f", and as few of {len(rare) - 3} more classes" if len(rare) > 3 else "")
+
+
+def _count(examples: Examples, count: int) -> str:
+    noun = "group" if examples.units.max() + 1 < len(examples.units) else "example"
+    return f"1 {noun} is" if count == 1 else f"{count} {noun}s are"

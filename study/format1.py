@@ -1,0 +1,48 @@
+"""Going on with a study that began in format 1.
+
+Such a study keeps its metric, and the rules that its trials were scored and ranked by: see `Dataset.format1`.
+"""
+
+from dataclasses import replace
+
+from study.outline import Outline
+from study.plan import Plan
+from trainables.models import Model
+
+
+def continued(stored: Outline, plan: Plan) -> Plan:
+    """The plan with each such task's own metric in place of today's default."""
+    old = {name: task.target for name, task in stored.tasks.items() if task.target.format1}
+    datasets = dict(plan.datasets)
+    for name in old.keys() & datasets.keys():
+        chooses = plan.spec.tasks[name].kind == "table"  # any other task names its metric itself
+        datasets[name] = replace(datasets[name], format1=True, metric=(old[name] if chooses else datasets[name]).metric)
+    return replace(plan, datasets=datasets)
+
+
+def with_code(stored: Outline, wanted: Outline) -> Outline:
+    """Format 1 kept no fingerprint of users' own models, so their code counts as it is at the next launch."""
+    models = dict(stored.models)
+    for name, model in models.items():
+        if isinstance(model, Model) and not model.code and isinstance(now := wanted.models.get(name), Model):
+            models[name] = replace(model, code=now.code)
+    return replace(stored, models=models)
+
+
+def obstacle(stored: Outline, wanted: Outline, plan: Plan) -> str:
+    """The fix that has changed a task's data since format 1; empty if there is none."""
+    for name, task in stored.tasks.items():
+        now = wanted.tasks.get(name)
+        if not (task.target.format1 and now and now.options == task.options and now.data != task.data):
+            continue
+        if task.options["task"] == "hyperlink" and task.options["embeddings"] == "held_out":
+            return (
+                f"the embeddings of task {name} saw the edges behind its training labels, which misled the models, "
+                "and this release removes those edges too"
+            )
+        if leaks := sorted({column for fold in plan.datasets[name].leaks for column in fold}):
+            return (
+                f"task {name} decided once for all folds whether {', '.join(leaks)} gives the target away, "
+                "and this release lets each fold decide"
+            )
+    return ""
