@@ -34,6 +34,9 @@ def estimate(examples: Examples, predicted: Predicted) -> Estimate:
     stratified = mean = influences.mean(0)
     if not METRICS[examples.metric].by_class:  # those do not depend on the classes' shares in any case
         stratified = _within_strata(examples, values.mean(0))
+    if examples.metric == "correlation":  # Fisher's variance goes by three fewer than the units of a fold
+        widening = 1 / np.sqrt(1 - min(3 * len(examples.parts) / len(mean), MOST_LEVERAGE))
+        mean, stratified = widening * mean, widening * stratified
     bias = _precision_bias(examples, predicted, by_seed.mean()) if examples.metric == "average_precision" else 0.0
     hidden = _hidden_variance(examples, predicted) if examples.metric == "balanced_accuracy" else 0.0
     freedom = (seeds - 1) * len(examples.parts)
@@ -74,9 +77,9 @@ def _hidden_variance(examples: Examples, predicted: Predicted) -> float:
     if not any(np.ptp(predicted.answers[:, part], axis=1).any() for part in examples.parts):
         return 0.0  # a constant is right or wrong on a whole class by construction
     labels = examples.targets.astype(int)
-    counts = np.bincount(labels).clip(min=1)
-    recalls = np.bincount(labels, (predicted.answers == labels).mean(0)) / counts
-    return float(np.square(np.bincount(labels, examples.weights) * (1 - 2 * recalls) / counts).sum())
+    recalls = np.bincount(labels, (predicted.answers == labels).mean(0)) / np.bincount(labels).clip(min=1)
+    units = examples.holders(labels).clip(min=1)
+    return float(np.square(np.bincount(labels, examples.weights) * (1 - 2 * recalls) / units).sum())
 
 
 def _precision_bias(examples: Examples, predicted: Predicted, score: float) -> float:

@@ -12,8 +12,10 @@ from trainables.metrics import METRICS
 LEVEL = 0.05
 # Under cross-validation one fold's test examples train the other folds' models, so the folds' errors are correlated.
 # That doubles the variance where there is nothing to learn, adds nothing where a model is stable, and no estimate can
-# tell the two apart (Bengio and Grandvalet 2004). These factors are the least that pass benchmarks.verdicts.
-FOLDS_FACTOR_OF_SCORES, FOLDS_FACTOR_OF_DIFFERENCES = 1.7, 1.3
+# tell the two apart (Bengio and Grandvalet 2004). benchmarks.verdicts checks these factors on the variance.
+FOLDS_FACTOR_OF_RANKINGS = 2.0  # a metric that ignores the scale of predictions magnifies whatever noise was fitted
+FOLDS_FACTOR_OF_SCORES = 1.7
+FOLDS_FACTOR_OF_DIFFERENCES = 1.3  # less is needed, since a verdict takes two comparisons that are both corrected
 # A variance of bounded values is known better than one of normal values: by this factor, if they are uniform.
 BOUNDED_FREEDOM = 2.5
 LEAST_FREEDOM = 3  # that unequal groups can leave, if there are enough of them
@@ -27,7 +29,9 @@ class Interval(NamedTuple):
 
 
 def standard_error(examples: Examples, found: Estimate) -> float:
-    variance = _covariance(examples, found.influences, found.influences, FOLDS_FACTOR_OF_SCORES)
+    ranks = METRICS[examples.metric].ranks or examples.metric == "correlation"
+    factor = FOLDS_FACTOR_OF_RANKINGS if ranks else FOLDS_FACTOR_OF_SCORES
+    variance = _covariance(examples, found.influences, found.influences, factor)
     return math.sqrt(variance + found.hidden_variance + found.seed_variance)
 
 
@@ -37,7 +41,9 @@ def of_score(examples: Examples, found: Estimate) -> Interval:
     quantile = _quantile(LEVEL, (error**2 - found.seed_variance, _freedom(examples)), (found.seed_variance, math.inf))
     ends = np.array([-1, 1]) * quantile * error
     if scale == "share":
-        low, high = _wilson(examples, centre, error, quantile)
+        # The bias is exact for a random ranking, and up to twice as large for a good one.
+        low = _wilson(examples, max(centre - found.bias, centre / 2), error, quantile)[0]
+        high = _wilson(examples, centre, error, quantile)[1]
         # The sample may lack a rare kind of unit on which the model fails, so no bound is above a perfect score's.
         surest = _wilson(examples, 1.0, 0.0, quantile)[0]
         low, high = min(low, surest), max(high, 1 - surest)
@@ -63,12 +69,16 @@ def of_difference(
         for x, y in ((a, a), (b, b), (a, b))
     )
     of_a, of_b = of_a + a.hidden_variance, of_b + b.hidden_variance
-    errors = math.sqrt(of_a + a.seed_variance), math.sqrt(of_b + b.seed_variance)
     is_share = METRICS[examples.metric].scale == "share"
     sample = (max(0, of_a + of_b - 2 * shared), _freedom(examples) * (BOUNDED_FREEDOM if is_share else 1))
-    seeds = (a.seed_variance + b.seed_variance, a.seed_freedom + b.seed_freedom if of_methods else math.inf)
-    quantile = _quantile(LEVEL / comparisons, sample, seeds)
-    below = above = quantile * math.sqrt(sample[0] + seeds[0])
+    seed_variance, level, caution = a.seed_variance + b.seed_variance, LEVEL / comparisons, 1.0
+    quantile = _quantile(level, sample, (seed_variance, math.inf))
+    if of_methods and seed_variance > NEGLIGIBLE**2:
+        # The wider interval is put down to the seeds alone, so that a steady model's own end of it stays short.
+        wider = _quantile(level, sample, (seed_variance, max(a.seed_freedom + b.seed_freedom, 2))) / quantile
+        caution = (wider**2 * (sample[0] + seed_variance) - sample[0]) / seed_variance
+    errors = math.sqrt(of_a + caution * a.seed_variance), math.sqrt(of_b + caution * b.seed_variance)
+    below = above = quantile * math.sqrt(sample[0] + caution * seed_variance)
     if is_share:
         # Newcombe's method: each end combines the two scores' own Wilson intervals, by their correlation.
         correlation = shared / math.prod(errors) if min(errors) > NEGLIGIBLE else 0.0
