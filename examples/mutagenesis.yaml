@@ -7,6 +7,7 @@ tasks:
     member: atoms
     element: bonds
     target: mutagenic
+    metric: accuracy
     types: {atom_type: category, bond_type: category}
 trials: 6
 epochs: 50

@@ -86,7 +86,7 @@ def show_leaderboard(console: Console, analyses: list[Analysis]) -> None:
             )
         console.print(table)
         lines = [_recommendation(row) for row in analysis.summaries if row.recommended]
-        lines += [f"{row.pair.model}: {note}" for row in analysis.summaries for note in row.notes]
+        lines += [f"{row.pair.model}: {note}" for row in analysis.summaries for note in row.notes.values()]
         for line in [*lines, *analysis.caveats]:
             console.print(line, soft_wrap=True)
     console.print(f"\n{LEGEND}", style="dim")

@@ -55,7 +55,7 @@ def of_summaries(record: "Record", analyses: list["Analysis"]) -> Table:
             "metric": row.metric,
             "verdict": row.verdict,
             "recommended": row.recommended,
-            "notes": " ".join([*row.notes, *analysis.caveats]) or None,
+            "notes": " ".join([*row.notes.values(), *analysis.caveats]) or None,
         }
         for analysis in analyses
         for row in analysis.summaries

@@ -1,5 +1,12 @@
 # Meng et al. 2019, table 3: the Adamic/Adar index on Cora.
-models: [deepsets, mi_cnn, j_lstm, h_lstm, hats, symmetric]
+models:
+  - deepsets
+  - mi_cnn
+  - j_lstm
+  - h_lstm
+  - hats
+  - {model: symmetric, space: {pairs: false, repeats: false}}
+  - {model: symmetric, name: symmetric_repeats, space: {repeats: true}}  # that feature marks the common neighbours
 tasks: [adamic_adar]
 trials: 6
 epochs: 20

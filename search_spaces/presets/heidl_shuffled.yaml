@@ -5,6 +5,9 @@ trials: 2
 epochs: 60
 space: {truncate_k: all, batch_size: 128}
 variants:
+  plain:  # without `pairs`, which contain the answers to these two functions
+    models: [{model: symmetric, space: {pairs: false}}]
+    tasks: [sum_max2, min_dist]
   paper:  # which gives ten runs of each network and a single pass, but no sizes, rates or epochs
     models: [elman, williams_zipser, lstm97]
     epochs: 200

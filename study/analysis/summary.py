@@ -15,6 +15,7 @@ from study.plan import Pair
 from study.runs import Run, signed_score
 from trainables.bundle import Candidate
 from trainables.metrics import METRICS, Scores
+from trainables.tasks import ANSWER_FEATURES
 
 if TYPE_CHECKING:
     from study.record import Record
@@ -32,7 +33,7 @@ class Summary:
     exported: tuple[Run, ...] = ()  # one for each fold; none if it failed
     candidate: Candidate | None = None
     recommended: bool = False
-    notes: list[str] = field(default_factory=list)  # what a reader of its numbers must know, in sentences
+    notes: dict[str, str] = field(default_factory=dict)  # sentences that a reader of its numbers needs, by topic
 
     def interval(self, name: str) -> Interval:
         """The numbers NAME, NAME_low and NAME_high. For `test` and `nested`, the first is NAME_mean."""
@@ -165,19 +166,21 @@ class Analysis:
         found = intervals.of_difference(examples, self._estimates[model], self._estimates[first], comparisons, True)
         return _named("recommended_difference", found)
 
-    def _notes(self, folds: list[Fold], failed: int) -> list[str]:
-        said, retested = [], [fold for fold in folds if fold.exported.purpose == "retest"]
+    def _notes(self, folds: list[Fold], failed: int) -> dict[str, str]:
+        said, retested = {}, [fold for fold in folds if fold.exported.purpose == "retest"]
         if failed:
+            seeds = self.record.outline.budget.seeds
             counted = "" if len(retested) == len(folds) else "; such a run counts with the constant's predictions"
-            said.append(
-                f"Retraining diverged or failed on {failed} of {self.record.outline.budget.seeds} seeds{counted}."
-            )
+            said["failed"] = f"Retraining diverged or failed on {failed} of {seeds} seeds{counted}."
         if retested:
             where = f" in {len(retested)} of {len(folds)} folds" if len(folds) > 1 else ""
-            said.append(
+            said["retested"] = (
                 f"Every retrained network was clearly worse on validation than the winning trial{where}, so that "
                 "trial's own network was tested and exported. Training it again may not give the same score."
             )
+        feature = ANSWER_FEATURES.get(self.record.outline.tasks[self.task].options["task"], "")
+        if any(fold.winner.params.get(feature) for fold in folds):
+            said["aided"] = f"It was given {feature}, a feature that contains this task's answer."
         return said
 
 

@@ -1,4 +1,4 @@
-"""The papers' figures, for tasks whose options are the paper's, and what makes a figure of ours unlike them."""
+"""The papers' figures, for tasks whose options are the paper's."""
 
 from typing import Any
 
@@ -30,15 +30,6 @@ _CLOUDS: dict[str, _Row] = {  # table 5
     "cloud_anomaly": (0.553, 0.513, 0.525, 0.602, 0.663),
     "cloud_label_count": (0.306, 0.356, 0.369, 0.357, 0.388),
 }
-
-# The options of `symmetric` whose features contain a task's answer.
-_AIDS = {"min_dist": "pairs"} | dict.fromkeys(["adamic_adar", *(task for task, _ in _ARITHMETIC)], "repeats")
-
-
-def aid(options: dict[str, Any], settings: dict[str, Any]) -> str:
-    """A sentence if these hyperparameters give a model the answer to the task with these options, or else empty."""
-    feature = _AIDS.get(options["task"], "")
-    return f"Its score owes to {feature}, a feature that contains this task's answer." if settings.get(feature) else ""
 
 
 def figures(options: dict[str, Any]) -> dict[str, float]:

@@ -7,7 +7,6 @@ from study.analysis import intervals, verdicts
 from study.analysis.intervals import Interval
 from study.analysis.predictions import BASELINES
 from study.analysis.summary import Summary
-from study.reporting import published
 from study.reporting.evidence import Evidence
 from study.reporting.formats import count, difference, score, settings
 
@@ -55,9 +54,7 @@ def verdict(evidence: Evidence) -> Verdict:
         + _order(row, bool(evidence.outline.target.classes)),
         *_rivals(evidence, row, dict(others)),
     ]
-    for model, each in rows.items():
-        aid = published.aid(evidence.outline.options, each.winner.settings if each.winner else {})
-        sentences += [f"{model}: {note}" for note in [*each.notes, *filter(None, [aid])]]
+    sentences += [f"{model}: {note}" for model, each in rows.items() for note in each.notes.values()]
     headline = _HEADLINES[row.verdict].format(name) + (" (so far)" if waiting else "")
     return Verdict(headline, [*sentences, *evidence.analysis.caveats, *closing], _TONES.get(row.verdict, "bad"))
 

@@ -181,7 +181,7 @@ def _description(summary: Summary) -> str:
         f"**{summary.verdict.capitalize()}.** Test {summary.metric} {test:.4g} (95% interval {low:.4g} to {high:.4g}), "
         f"against {constant:.4g} for a constant and {size:.4g} from set sizes alone.",
         *(["This is the recommended model of its task; quote `nested_mean`."] if summary.recommended else []),
-        *summary.notes,
+        *summary.notes.values(),
         "The `winner` tags hold the chosen settings. In the runs under this one, a trial's scores are on validation "
         "data, and a final run's on test data.",
     ]

@@ -35,3 +35,9 @@ TASKS: dict[str, type[Task]] = {
     "cloud_label_count": clouds.CloudLabelCount,
     "table": Table,
 }
+
+# The option of `symmetric` whose features contain a task's answer. A score that has had it is marked.
+ANSWER_FEATURES = {
+    **dict.fromkeys(["min_dist", "sum_max2"], "pairs"),
+    **{name: "repeats" for name, task in TASKS.items() if issubclass(task, arithmetic.Arithmetic | AdamicAdar)},
+}
