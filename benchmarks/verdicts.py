@@ -24,6 +24,7 @@ from trainables.tables import splits
 MODELS, GROUP_SIZE, FOLDS = 3, 5, 5
 NARROW, WIDE = 8, 40  # inputs; the more there are, the more the folds depend on each other
 WITHIN_GROUP = 0.5  # the share of an input's variance, and of the target's, that a group has in common
+TIMID = 0.02
 SEED_NOISE = 0.5  # in standard errors of a weight
 TARGETS = {"balanced": 0.5, "5%": 0.05, "numbers": None}  # the share of positives
 DEFAULTS = [("balanced", "accuracy"), ("5%", "auroc"), ("numbers", "mae")]
@@ -42,7 +43,7 @@ class Design:
     target: str
     metric: str
     tested: int
-    folds: bool
+    split: str  # "folds" or "one", which the product deals by target; or "given", drawn without regard to it
     grouped: bool
     inputs: int
     seeds: int
@@ -56,14 +57,17 @@ class Design:
 
 def draw(design, rng):
     """Inputs, targets, units and splits. With one split, three times as many examples train as are tested."""
-    count = design.tested * (1 if design.folds else 5)
+    count = design.tested * (1 if design.split == "folds" else 5)
     units = np.arange(count) // (GROUP_SIZE if design.grouped else 1)
     common = rng.normal(size=(units[-1] + 1, design.inputs + 2))[units]
     normal = WITHIN_GROUP**0.5 * common + (1 - WITHIN_GROUP) ** 0.5 * rng.normal(size=common.shape)
     targets = design.signal * normal[:, 0] + (1 - design.signal**2) ** 0.5 * normal[:, -1]
     if share := TARGETS[design.target]:
         targets = (targets > ndtri(1 - share)) * 1.0
-    if design.folds:
+    if design.split == "given":
+        roles = np.where(np.arange(count) < design.tested, splits.TEST, splits.TRAIN)
+        return normal[:, :-1], targets, units, (splits.given(roles, targets, units, rng),)
+    if design.split == "folds":
         return normal[:, :-1], targets, units, splits.folds(targets, units, FOLDS, rng)
     return normal[:, :-1], targets, units, (splits.one_split(targets, units, rng),)
 
@@ -138,8 +142,10 @@ def study(design, rng):
 
         by_size = fitted([design.inputs], part.train, 1)
         constant = (0 * by_size[0], by_size[1])
-        rows = np.concatenate(part[:2]) if design.folds else part.train
+        rows = np.concatenate(part[:2]) if design.split == "folds" else part.train
         models = [constant, max(constant, by_size, key=on_validation), *(fitted(c, rows, design.seeds) for c in seen)]
+        if design.models > 1:  # the last is all but a constant, as a network is that found nothing to learn
+            models[-1] = (TIMID * models[-1][0], models[-1][1] + rng.normal() / len(rows) ** 0.5)
         folds.append([(predict(design, inputs[part.test], *m), true_scores(design, *m).mean()) for m in models])
     each = [list(zip(*model, strict=True)) for model in zip(*folds, strict=True)]
     return examples, [(joined(list(predicted)), examples.shares @ truths) for predicted, truths in each]
@@ -211,11 +217,11 @@ def measure(design, repetitions):
 
 def designs(targets):
     """Every combination of the rest, with the number of seeds going round from 2 to 5."""
-    layouts = [(False, NARROW), (True, NARROW), (True, WIDE)]
+    layouts = [("one", NARROW), ("given", NARROW), ("folds", NARROW), ("folds", WIDE)]
     combinations = enumerate(itertools.product(targets, (40, 200, 2000), layouts, (False, True)))
     return [
-        Design(*target, tested, folds, grouped, inputs, seeds=2 + (i + i // 12) % 4)
-        for i, (target, tested, (folds, inputs), grouped) in combinations
+        Design(*target, tested, split, grouped, inputs, seeds=2 + (i + i // 8) % 4)
+        for i, (target, tested, (split, inputs), grouped) in combinations
     ]
 
 
@@ -235,7 +241,7 @@ def main():
     with ProcessPoolExecutor() as pool:
         results = pool.map(partial(measure, repetitions=arguments.repetitions), chosen)
         for design, measured in zip(chosen, results, strict=True):
-            split = f"folds, {design.inputs} inputs" if design.folds else "one"
+            split = f"folds, {design.inputs} inputs" if design.split == "folds" else design.split
             cells = [
                 design.target,
                 design.metric,

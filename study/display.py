@@ -71,7 +71,7 @@ def show_leaderboard(console: Console, analyses: list[Analysis]) -> None:
         columns = ("test", "95% interval", "constant", "size only", "verdict", "perm. var.", "cost", "hidden/k/mc")
         table = _table("model", *columns)
         for row in analysis.summaries:
-            spread = f" ± {row.numbers['test_std']:.2g}" if "test_std" in row.numbers else ""
+            spread = f" ± {round(row.numbers['test_std'], 12):.2g}" if "test_std" in row.numbers else ""
             settings = row.winner.settings if row.winner else {}
             table.add_row(
                 row.pair.model,

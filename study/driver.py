@@ -3,7 +3,6 @@
 import os
 import shlex
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 
 from rich.console import Console
@@ -11,58 +10,31 @@ from rich.console import Console
 from study import command, display, predictions_file, tables
 from study.analysis.summary import Summary, analyse
 from study.compute import locating
-from study.export import export
 from study.plan import Plan
 from study.progress import Progress
 from study.record import Record
-from study.runs import Run
 from study.search import Search
-from study.tracking.feed import Feed
-
-
-@dataclass
-class _Views:
-    """The exported models and MLflow, kept up to date while the study runs."""
-
-    record: Record
-    feeds: list[Feed]
-
-    def run_changed(self, run: Run) -> None:
-        self.send(run)
-
-    def results_changed(self, summaries: list[Summary]) -> None:
-        for summary in summaries:
-            export(self.record, summary)
-            self.send(summary)
-
-    def send(self, message: Run | Summary | Path) -> None:
-        for feed in self.feeds:
-            feed.send(message)
+from study.views import REPORT, Views
 
 
 def run(root: Path, plan: Plan, address: str | None, tracking_uri: str | None) -> int:
     """Returns the exit code."""
     console, record = display.make_console(), Record(root, create=True)
     search, cluster = Search(plan, record), locating.cluster(address)
-    views = _Views(record, [Feed(root), *([Feed(root, tracking_uri)] if tracking_uri else [])])
-    try:
-        for finished in (run for run in record.runs() if run.finished):
-            views.run_changed(finished)
-        for analysis in analyse(record):
-            views.results_changed(analysis.summaries)
+    with Views(record, tracking_uri) as views:
+        views.catch_up()
         if search.done:
             console.print(f"The study in {root} is finished; {_extension(search)} extends it.", soft_wrap=True)
         else:
             _train(search, views, cluster, console)
-        analyses = analyse(record)
+        analyses, views.interrupted = analyse(record), not search.done
         tables.write(record, analyses)
         predictions_file.write(record, analyses)
         if search.done:
             from study.reporting import page  # slow to import, so not before the first trial
 
-            views.send(page.write(record, analyses))
-    finally:
-        behind = [feed for feed in views.feeds if not feed.close(patient=search.done)]
+            page.write(record, analyses)
+            views.send_report()
 
     if not search.done:
         console.print("Interrupted. The same command resumes the study.")
@@ -70,19 +42,19 @@ def run(root: Path, plan: Plan, address: str | None, tracking_uri: str | None) -
     display.show_leaderboard(console, analyses)
     if _cut_short(search):
         console.print(f"\nThe time budget ended the search early; {_extension(search)} goes on with it.")
-    console.print(f"\nReport: {root / page.FILE}", soft_wrap=True)
+    console.print(f"\nReport: {root / REPORT}", soft_wrap=True)
     files = (root / name for name in ("summary.csv", "trials.csv", predictions_file.FILE))
     console.print(f"Tables: {', '.join(str(file) for file in files if file.exists())}", soft_wrap=True)
     console.print(f"Browse: {_command('ui', root)}", soft_wrap=True)
     task = ["--task", next(iter(plan.datasets))] * (len(plan.datasets) > 1)
     console.print(f"Predict: {_command('predict', root, 'DATA', *task)}", soft_wrap=True)
     failures = [_failure(record, row) for analysis in analyses for row in analysis.summaries if not row.exported]
-    for line in [*failures, *(feed.complaint for feed in behind)]:
+    for line in [*failures, *views.complaints]:
         print(line, file=sys.stderr)
-    return 1 if failures or views.feeds[0] in behind else 0
+    return 1 if failures or views.feeds[0] in views.behind else 0
 
 
-def _train(search: Search, views: _Views, cluster: str | None, console: Console) -> None:
+def _train(search: Search, views: Views, cluster: str | None, console: Console) -> None:
     plan, root = search.plan, search.record.root
     earlier = sum(run.finished for run in search.record.runs())
     if not earlier:

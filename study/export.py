@@ -5,12 +5,13 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from study import folder
 from study.analysis import recommendation
-from study.analysis.summary import Summary
+from study.analysis.summary import Analysis, Summary
 from study.plan import Pair
 from trainables import bundle
 from trainables.errors import InputError, unknown
-from trainables.files import under
+from trainables.files import Unreadable, under
 
 if TYPE_CHECKING:
     from study.record import Record
@@ -23,7 +24,7 @@ def path_of(root: Path, pair: Pair) -> Path:
 
 
 def export(record: "Record", summary: Summary) -> None:
-    """One network for each fold: the one that did best on that fold's validation examples."""
+    """One network for each fold: see `retraining.exported`."""
     pair, path, runs = summary.pair, path_of(record.root, summary.pair), summary.exported
     if not summary.candidate:
         path.unlink(missing_ok=True)
@@ -35,13 +36,16 @@ def export(record: "Record", summary: Summary) -> None:
         params=[run.settings for run in runs],
         runs=[run.name for run in runs],
     )
-    if not path.exists() or bundle.read_header(path) != header:
+    if _header(path) != header:
         bundle.write(path, header, [under("network", record.arrays(run)) for run in runs])
 
 
 def find(root: Path, task: str | None = None, model: str | None = None) -> Path:
     """In a study folder, the task's recommended model unless one is named. A file stands for itself."""
-    paths = [root] if root.is_file() else sorted(root.glob(f"{MODELS}/*/[!.]*.npz"))
+    paths = [root]
+    if not root.is_file():
+        _make_again(root, task, model)
+        paths = [p for p in sorted(root.glob(f"{MODELS}/*/[!.]*.npz")) if _header(p) or _is_wanted(p, task, model)]
     headers = {path: bundle.read_header(path) for path in paths}
     if not headers:
         raise InputError(f"{root} holds no exported model; study.launch exports each pair as it finishes")
@@ -56,6 +60,39 @@ def find(root: Path, task: str | None = None, model: str | None = None) -> Path:
     files = {header.model: path for path, header in headers.items()}
     metric = next(iter(headers.values())).target.metric
     return files[recommendation.ranked(metric, {name: headers[path].candidate for name, path in files.items()})[0]]
+
+
+def _is_wanted(path: Path, task: str | None, model: str | None) -> bool:
+    return all(not name or _file_name(name) == part for name, part in ((task, path.parent.name), (model, path.stem)))
+
+
+def _header(path: Path) -> bundle.Header | None:
+    try:
+        return bundle.read_header(path)
+    except Unreadable:
+        return None
+
+
+def _make_again(root: Path, task: str | None, model: str | None) -> None:
+    """Export from the record each wanted model that is missing or damaged, lest another be taken in its place."""
+    try:
+        pairs = folder.outline(root).spaces if (root / folder.DATABASE).exists() else {}
+    except InputError:  # the models that are there need no record
+        return
+    wanted = (pair for pair in pairs if task in (None, pair.task) and model in (None, pair.model))
+    if lacking := [pair for pair in wanted if not _header(path_of(root, pair))]:
+        from study.record import Record  # Optuna is slow to import
+
+        record = Record(root)
+        for name in dict.fromkeys(pair.task for pair in lacking):
+            for summary in (row for row in Analysis(record, name).summaries if row.pair in lacking and row.exported):
+                try:
+                    export(record, summary)
+                except OSError as error:
+                    lost = path_of(root, summary.pair)
+                    raise InputError(
+                        f"{lost} is missing or damaged, and cannot be made again: {error.strerror}"
+                    ) from error
 
 
 def _file_name(name: str) -> str:

@@ -1,6 +1,10 @@
 """The study folder: its format version, its lock, and the check that it belongs to this study."""
 
+import hashlib
 import json
+import os
+import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -8,16 +12,21 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+import psutil
 from filelock import FileLock, Timeout
 
-from study import format1
+from study import damage, format1
 from study.outline import Outline
 from study.plan import Plan
 from trainables.errors import InputError, require_format
 from trainables.files import building
 
 FORMAT = 2
-MANIFEST, LOCK = "study.json", "study.lock"
+MANIFEST, DATABASE, LOCK = "study.json", "optuna.db", "study.lock"
+
+
+class Unavailable(InputError):
+    """The folder cannot be written now."""
 
 
 def sqlite_url(path: Path) -> str:
@@ -30,18 +39,23 @@ def outline(folder: Path) -> Outline:
         content = json.loads(path.read_bytes())
         version = content["format"]
     except (OSError, ValueError, KeyError, TypeError) as error:
+        if (folder / DATABASE).exists():
+            raise damage.of_record(folder, path) from error
         inside = ", ".join(str(path.parent) for path in sorted(folder.glob(f"*/{MANIFEST}"))[:5])
         hint = f"; these are: {inside}" * bool(inside)
         raise InputError(f"{folder} is not a study folder: it has no readable {MANIFEST}{hint}") from error
     require_format(folder, version, FORMAT)
-    return Outline.from_json(content)
+    try:
+        return Outline.from_json(content)
+    except (ValueError, KeyError, TypeError) as error:
+        raise damage.of_record(folder, path) from error
 
 
 def check(folder: Path, plan: Plan) -> Plan:
     """Refuse a folder that holds anything but this study. Returns the plan as the study began it."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file; give --out a folder")
-    if not (folder / MANIFEST).exists():
+    if not ((folder / MANIFEST).exists() or (folder / DATABASE).exists()):
         if any(path.name != LOCK and not path.name.startswith(".") for path in folder.glob("*")):
             raise InputError(f"{folder} holds other files; give --out a new or empty folder")
         return plan
@@ -61,17 +75,32 @@ def check(folder: Path, plan: Plan) -> Plan:
 
 
 @contextmanager
-def claim(folder: Path, plan: Plan) -> Iterator[Plan]:
-    """Create or check the folder, and keep other launches out of it."""
-    check(folder, plan)  # before the lock leaves a file there
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other launches out of the folder."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(folder / LOCK).acquire(blocking=False)
     except Timeout as error:
-        raise InputError(f"{folder} is in use by another launch") from error
+        raise Unavailable(f"{folder} is in use by another launch") from error
     except OSError as error:
-        raise InputError(f"cannot write to {folder}: {error.strerror}") from error
+        raise Unavailable(f"cannot write to {folder}: {error.strerror}") from error
     with lock:
+        yield
+
+
+@contextmanager
+def scratch(folder: Path) -> Iterator[Path]:
+    """A temporary folder for the launch that has claimed this one. If that is killed, the next launch clears it."""
+    with tempfile.TemporaryDirectory(prefix=_scratch_prefix(folder)) as path:
+        yield Path(path)
+
+
+@contextmanager
+def claim(folder: Path, plan: Plan) -> Iterator[Plan]:
+    """Create or check the folder, clear what a killed launch left, and keep other launches out."""
+    check(folder, plan)  # before the lock leaves a file there
+    with locked(folder):
+        _clear_leftovers(folder)
         plan = check(folder, plan)
         path, current = folder / MANIFEST, Outline.of(plan)
         if path.exists():
@@ -81,6 +110,27 @@ def claim(folder: Path, plan: Plan) -> Iterator[Plan]:
             with building(path) as partial:
                 partial.write_text(text)
         yield plan
+
+
+def _scratch_prefix(folder: Path) -> str:
+    return f"study-{hashlib.sha256(bytes(folder.resolve())).hexdigest()[:12]}-"
+
+
+def _clear_leftovers(folder: Path) -> None:
+    for path in Path(tempfile.gettempdir()).glob(f"{_scratch_prefix(folder)}*"):
+        shutil.rmtree(path, ignore_errors=True)
+    for path in folder.rglob(".partial-*"):
+        writer = path.name.split("-")[1]  # study.report, which takes no lock, may be at work on one
+        if not (writer.isdecimal() and _is_command(int(writer))):
+            path.unlink(missing_ok=True)
+
+
+def _is_command(pid: int) -> bool:
+    """Whether another of our processes has this id. The id of one that was killed may be anyone's by now."""
+    try:
+        return pid != os.getpid() and any(word.startswith("study.") for word in psutil.Process(pid).cmdline())
+    except psutil.Error:
+        return False
 
 
 def _changes(old: dict[str, Any], new: dict[str, Any], prefix: str = "") -> Iterator[str]:

@@ -7,16 +7,19 @@ from dataclasses import replace
 
 from study.outline import Outline
 from study.plan import Plan
+from trainables.bundle import Target
 from trainables.models import Model
 
 
 def continued(stored: Outline, plan: Plan) -> Plan:
-    """The plan with each such task's own metric in place of today's default."""
+    """The plan with each such task's own metric in place of today's default, and its own names of classes."""
     old = {name: task.target for name, task in stored.tasks.items() if task.target.format1}
     datasets = dict(plan.datasets)
     for name in old.keys() & datasets.keys():
-        chooses = plan.spec.tasks[name].kind == "table"  # any other task names its metric itself
-        datasets[name] = replace(datasets[name], format1=True, metric=(old[name] if chooses else datasets[name]).metric)
+        data = datasets[name] = replace(datasets[name], format1=True)
+        if plan.spec.tasks[name].kind == "table":  # any other task names its metric and classes itself
+            alike = list(map(_respelled, data.classes)) == list(map(_respelled, old[name].classes))
+            datasets[name] = replace(data, metric=old[name].metric, classes=(old[name] if alike else data).classes)
     return replace(plan, datasets=datasets)
 
 
@@ -45,4 +48,21 @@ def obstacle(stored: Outline, wanted: Outline, plan: Plan) -> str:
                 f"task {name} decided once for all folds whether {', '.join(leaks)} gives the target away, "
                 "and this release lets each fold decide"
             )
+        if task.options["task"] == "table" and (changes := _reading_changes(task.target, now.target)):
+            return f"task {name} now has {changes}; if its file is as it was, this release reads it more carefully"
     return ""
+
+
+def _reading_changes(old: Target, new: Target) -> str:
+    before, after = ({(field.name, field.type) for field in target.schema.fields} for target in (old, new))
+    if columns := sorted({name for name, _ in before ^ after}):
+        return f"other inputs ({', '.join(columns)})"
+    return "other classes" if old.classes != new.classes else "other rows or values"
+
+
+def _respelled(label: str) -> object:
+    """Format 1 wrote a class that is a number or a truth value in its own way."""
+    try:
+        return float(label.replace(",", "."))
+    except ValueError:
+        return label.lower()

@@ -14,7 +14,7 @@ from study import command, export, launch, spec, tables
 from study.analysis.summary import analyse
 from study.validation import within
 from trainables.errors import InputError
-from trainables.tables.sources import to_arrow
+from trainables.tables.records import from_frame
 
 if TYPE_CHECKING:
     from trainables.predictor import Predictor
@@ -67,7 +67,7 @@ def load_model(folder: Location, task: str | None = None, model: str | None = No
 def _with_files(content: Any, scratch: Path) -> Any:
     if isinstance(content, pd.DataFrame):
         path = Path(tempfile.mkdtemp(dir=scratch), "DataFrame.parquet")
-        parquet.write_table(to_arrow(content), path)
+        parquet.write_table(from_frame(content), path)
         return path
     if isinstance(content, Mapping):
         return {key: _with_files(value, scratch) for key, value in content.items()}

@@ -14,6 +14,12 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m study.predict", description=__doc__)
     parser.add_argument("folder", type=Path, metavar="DIR", help="a study folder, or one file from its models/")
     parser.add_argument("data", type=Path, metavar="DATA", help="a file of the study's form; targets are not needed")
+    parser.add_argument(
+        "--targets",
+        type=Path,
+        metavar="FILE",
+        help="if the study took examples, members or attributes from such a file",
+    )
     parser.add_argument("--task", metavar="NAME", help="needed if the study has several")
     parser.add_argument("--model", metavar="NAME", help="default: the task's recommended model")
     parser.add_argument("--out", type=Path, default=Path("predictions.csv"), help="default: %(default)s")
@@ -22,20 +28,22 @@ def main() -> int:
     reading.add_argument("--encoding")
     reading.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="a point or a comma")
     reading.add_argument("--dayfirst", action=argparse.BooleanOptionalAction)
+    reading.add_argument("--yearfirst", action="store_true", default=None)
     arguments = parser.parse_args()
 
     path, out = export.find(arguments.folder, arguments.task, arguments.model), arguments.out
-    if not arguments.data.exists():
-        raise InputError(f"no file at {arguments.data}")
-    if out.is_dir() or (out.exists() and (out.samefile(arguments.data) or out.samefile(path))):
+    inputs = [given for given in (arguments.data, arguments.targets, path) if given]
+    for missing in (given for given in inputs if not given.exists()):
+        raise InputError(f"no file at {missing}")
+    if out.is_dir() or (out.exists() and any(map(out.samefile, inputs))):
         raise InputError(f"--out {out} is a folder or an input; name another file")
 
     from trainables.predictor import Predictor  # after the checks, since torch is slow to import
 
-    dialect = {name: getattr(arguments, name) for name in ("sheet", "encoding", "decimal", "dayfirst")}
+    dialect = {name: getattr(arguments, name) for name in ("sheet", "encoding", "decimal", "dayfirst", "yearfirst")}
     with warnings.catch_warnings(record=True) as notes:
         predictor = Predictor(path)
-        table = predictor.predict(arguments.data, **dialect)
+        table = predictor.predict(arguments.data, arguments.targets, **dialect)
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         write_csv(out, list(table.columns), table.itertuples(index=False))
@@ -44,6 +52,8 @@ def main() -> int:
     for note in notes:
         print(note.message, file=sys.stderr)
     header = predictor.header
+    if table.attrs["unused"]:
+        print(f"Columns that the model does not use: {', '.join(table.attrs['unused'])}")
     print(f"{len(table):,} predictions by {header.model} for {header.task} are in {out}")
     if header.test_score is not None:
         whose = "Its" if len(header.params) == 1 else "Each on its own fold, its networks'"

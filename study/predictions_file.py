@@ -1,12 +1,12 @@
 """test_predictions.csv: the table behind every test score of the tasks on users' data."""
 
 from collections.abc import Iterator
-from itertools import repeat
+from itertools import compress, repeat
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from study.analysis.predictions import Predicted
+from study.analysis.predictions import Predicted, joined
 from study.analysis.summary import Analysis
 from study.spreadsheet import as_text, write_rows
 from trainables.files import from_array
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 FILE = "test_predictions.csv"
 COLUMNS = ("task", "model", "seed", "fold", "example", "group", "target", "prediction")
+TRIAL = "/trial"  # after a model's name, for a winning trial's own network that is exported but is no seed
 _TRUTHS = np.array(["false", "true"], object)
 
 
@@ -53,8 +54,11 @@ def _rows(analysis: Analysis, all_classes: list[str]) -> Iterator[tuple[Any, ...
     for model, predicted in table.baselines.items():
         yield from rows(model, predicted, 0, [[False] * len(examples.parts)] * 2)
     for model, predicted in table.models.items():
-        chosen = [model == choice for choice in analysis.choices]
+        folds, chosen = table.folds[model], [model == choice for choice in analysis.choices]
         for seed in range(len(predicted.outputs)):
-            yield from rows(
-                model, predicted, seed, [[seed == fold.exported.repeat for fold in table.folds[model]], chosen]
-            )
+            exported = [fold.exported in fold.tested and seed == fold.exported.repeat for fold in folds]
+            yield from rows(model, predicted, seed, [exported, chosen])
+        apart = [fold.exported not in fold.tested for fold in folds]
+        if any(apart):
+            own = rows(model + TRIAL, joined([fold.of_exported for fold in folds]), 0, [apart, [False] * len(folds)])
+            yield from compress(own, np.array(apart)[examples.folds])

@@ -14,16 +14,16 @@ import optuna
 from optuna.study import StudyDirection
 from optuna.trial import TrialState
 
-from study import folder
+from study import damage, folder
+from study.folder import DATABASE
 from study.plan import Pair
 from study.runs import Purpose, Run
 from study.sampling import distribution
 from trainables.errors import InputError
-from trainables.files import Arrays, building, load_arrays, save_arrays
+from trainables.files import Arrays, Unreadable, building, load_arrays, save_arrays
 from trainables.metrics import METRICS
 from trainables.results import Outcome
 
-DATABASE = "optuna.db"
 _STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED}  # all others are FAIL
 
 
@@ -40,10 +40,12 @@ class Record:
     def __init__(self, root: Path, create: bool = False) -> None:
         self.root, self.outline = root, folder.outline(root)
         searches = [search for pair in self.outline.spaces for search in self.outline.searches(pair)]
-        if not (root / DATABASE).exists():
+        if not any((root / name).exists() for name in (DATABASE, "finals", "tasks", "trials.csv")):
             if not create:
                 raise InputError(f"{root} has no {DATABASE} yet; study.launch makes it in its first seconds")
             self._create(searches)
+        elif not damage.is_sound_database(root / DATABASE, "studies"):
+            raise damage.of_record(root, root / DATABASE)
         url = folder.sqlite_url(root / DATABASE)
         self.storage = optuna.storages.RDBStorage(url, engine_kwargs={"connect_args": {"timeout": 60}})
         self.trials: dict[Pair, list[Run]] = {}
@@ -135,7 +137,10 @@ class Record:
 
     def arrays(self, run: Run, *names: str) -> Arrays:
         """The network and test predictions of a complete run that met the test data, or only the arrays named."""
-        return load_arrays(self._path("finals", run), *names)
+        try:
+            return load_arrays(self._path("finals", run), *names)
+        except Unreadable as error:
+            raise damage.of_record(self.root, self._path("finals", run)) from error
 
     def keep_leader(self, run: Run, arrays: Arrays) -> None:
         """Keep the last checkpoint of the trial that leads its search, in place of the one before."""
@@ -148,11 +153,14 @@ class Record:
         save_arrays(self._path("checkpoints", run), arrays)
 
     def checkpoint(self, run: Run) -> Arrays | None:
-        """Where a run goes on from. A retest whose trial's weights were not kept trains them again, from its seed."""
+        """Where a run goes on from. Without a readable checkpoint it starts from its seed, which gives the same."""
         path = self._path("checkpoints", run)
         if run.kind == "retest" and not path.exists():
             path = self._path("leaders", self.trials[run.pair][run.trial])
-        return load_arrays(path) if path.exists() else None
+        try:
+            return load_arrays(path)
+        except Unreadable:
+            return None
 
     def keep_reference(self, task: str, arrays: Arrays) -> None:
         save_arrays(self._reference_path(task), arrays)
@@ -160,8 +168,12 @@ class Record:
 
     def reference(self, task: str) -> Arrays:
         """What a task's results are compared with; empty until one of its searches has ended."""
-        if task not in self._references and self._reference_path(task).exists():
-            self._references[task] = load_arrays(self._reference_path(task))
+        if task not in self._references and any(search.task == task for search in self._closures):
+            try:
+                self._references[task] = load_arrays(self._reference_path(task))
+            except Unreadable as error:
+                remedy = "study.launch makes it again from the data"
+                raise damage.of_record(self.root, self._reference_path(task), remedy) from error
         return self._references.get(task, {})
 
     def _reference_path(self, task: str) -> Path:

@@ -50,8 +50,27 @@ def is_finished(record: "Record", search: Pair) -> bool:
 
 
 def tested(record: "Record", search: Pair) -> list[Run]:
-    """The runs behind a finished search's test score: the final runs, or the retest in their place."""
-    return complete(record.after_search(search, "retest")) or record.after_search(search, "final")
+    """The runs behind a finished search's test score. They are the final runs, since a retest is a selected network.
+
+    Only where retraining lost most of what the trial had learned would their score say nothing of the exported model.
+    """
+    finals, retest = record.after_search(search, "final"), complete(record.after_search(search, "retest"))
+    if not retest:
+        return finals
+    rival = best(finals, record.outline.metric(search.task))
+    if rival is None:
+        return retest
+    constant = float(record.reference(search.task)["constant_on_validation"][search.fold or 0])
+    assert rival.outcome.kept_score is not None and retest[0].outcome.kept_score is not None
+    sign = METRICS[record.outline.metric(search.task)].sign
+    halfway = (constant + retest[0].outcome.kept_score) / 2
+    return retest if sign * rival.outcome.kept_score < sign * halfway else finals
+
+
+def exported(record: "Record", search: Pair) -> Run | None:
+    """The retest if there was need of one, and otherwise the best final run."""
+    metric = record.outline.metric(search.task)
+    return best(record.after_search(search, "retest"), metric) or best(record.after_search(search, "final"), metric)
 
 
 def complete(runs: list[Run]) -> list[Run]:

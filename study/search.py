@@ -5,6 +5,7 @@ import platform
 import time
 from collections import Counter, deque
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
@@ -21,6 +22,7 @@ from study.pruning import Ladder
 from study.record import Closure, Record
 from study.runs import Run
 from study.selection import last_sound_epoch, winner
+from trainables.errors import InputError
 from trainables.files import Arrays
 from trainables.results import Outcome, Recipe
 from trainables.tables.splits import inner_part
@@ -74,7 +76,7 @@ class Search:
         self._finals: deque[Run] = deque()
         self._losses: Counter[str] = Counter()
         self.active: dict[str, Run] = {}
-        for task in filter(record.reference, plan.datasets):
+        for task in {pair.task for pair, trials in record.trials.items() if any(run.finished for run in trials)}:
             self._complete_reference(task)
         for pair in record.trials:
             if pair in self.open:
@@ -181,9 +183,12 @@ class Search:
         self._announce(pair)
 
     def _complete_reference(self, task: str) -> None:
-        if not reference.is_whole(self.record.reference(task)):
-            target = self.record.outline.tasks[task].target
-            self.record.keep_reference(task, reference.make(self.plan.datasets[task], target))
+        """Make it from the data if it is new, damaged or of format 1."""
+        with suppress(InputError):
+            if reference.is_whole(self.record.reference(task)):
+                return
+        target = self.record.outline.tasks[task].target
+        self.record.keep_reference(task, reference.make(self.plan.datasets[task], target))
 
     def _queue_finals(self, pair: Pair) -> None:
         """Those that the winner lacks, unless they are waiting or training already."""

@@ -1,7 +1,6 @@
 """The study file: reading it, and checking all that can be checked without the data."""
 
 import dataclasses
-import json
 import os
 import pkgutil
 import unicodedata
@@ -12,10 +11,9 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
-from ruamel.yaml import YAML, YAMLError
 
 from search_spaces import COMMON, PRESETS, SPACES, Space, rungs
-from study import plugins, ranges, tables
+from study import plugins, ranges, tables, yaml_file
 from study.analysis.predictions import BASELINES
 from study.validation import Count, mapping, within
 from trainables import source_code
@@ -108,15 +106,7 @@ def read(source: str) -> Spec:
     if path is None:
         raise InputError(f"{given}: no such study file; {unknown('preset', given, PRESETS)}")
     with within(path):
-        try:
-            raw = path.read_bytes()
-            text = raw.decode(json.detect_encoding(raw)).replace("\N{NO-BREAK SPACE}", " ")  # as copied from a page
-            content = YAML(typ="safe", pure=True).load(text)
-        except (YAMLError, OSError, ValueError) as error:
-            mark = getattr(error, "problem_mark", None)
-            problem = getattr(error, "problem", None) or str(error).splitlines()[0]
-            raise InputError(f"{f'line {mark.line + 1}: ' if mark else ''}cannot be read as YAML: {problem}") from error
-        settings = _settings(content, "variants")
+        settings = _settings(yaml_file.load(path), "variants")
         variants = settings.pop("variants", None)
         if variant:
             if not isinstance(variants, Mapping):

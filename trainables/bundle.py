@@ -1,15 +1,12 @@
 """An exported model: one .npz file of JSON and arrays, with no code and no pickle. This does not import torch."""
 
-import zipfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from trainables.data import Kind, Params
-from trainables.errors import InputError, require_format
-from trainables.files import Arrays, as_array, from_array, load_arrays, prefixed, save_arrays, under
+from trainables.errors import require_format
+from trainables.files import Arrays, Unreadable, as_array, from_array, load_arrays, prefixed, save_arrays, under
 from trainables.models import MODELS, Model
 from trainables.tables.schema import Schema
 
@@ -67,11 +64,10 @@ def write(path: Path, header: Header, networks: list[Arrays]) -> None:
 
 def read_header(path: Path) -> Header:
     try:
-        with np.load(path) as stored:
-            content = from_array(stored["header"])
+        content = from_array(load_arrays(path, "header")["header"])
         version = content.pop("format")
-    except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
-        raise InputError(f"{path} is not an exported model, or is damaged") from error
+    except (Unreadable, ValueError, KeyError, TypeError) as error:
+        raise Unreadable(f"{path} is not an exported model, or is damaged") from error
     require_format(path, version, FORMAT)
     if not isinstance(content["architecture"], str):
         content["architecture"] = Model(**content["architecture"])

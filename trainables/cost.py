@@ -68,6 +68,8 @@ def multiply_adds(model: nn.Module, batch: Batch) -> int:
         # torch's fast path runs a whole transformer layer as one operation, which hides its parts.
         stack.callback(torch.backends.mha.set_fastpath_enabled, torch.backends.mha.get_fastpath_enabled())
         torch.backends.mha.set_fastpath_enabled(False)
+        for parameter in (parameter for parameter in model.parameters() if parameter.requires_grad):
+            stack.callback(parameter.requires_grad_(False).requires_grad_, True)  # the counter fails on views of one
         with counter:
             model(batch)
     return (counter.get_total_flops() + correction) // 2

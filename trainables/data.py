@@ -163,7 +163,9 @@ class Dataset:
     def fingerprint(self) -> str:
         """A digest of every value, target, split and group."""
         sets = self.sets
-        digest = hashlib.sha256(repr((self.kind, self.metric, self.classes, self.origin, sets.ordered)).encode())
+        # 1.0 is how pandas writes the class 1 once a column has a gap.
+        classes = self.classes if self.format1 else tuple(name.removesuffix(".0") for name in self.classes)
+        digest = hashlib.sha256(repr((self.kind, self.metric, classes, self.origin, sets.ordered)).encode())
         rows = np.empty(0) if sets.rows is None else sets.rows
         values = (sets.tokens, sets.reals[:0] if self.origin else sets.reals, rows)
         structure = (sets.member_offsets, sets.members, sets.example_offsets)

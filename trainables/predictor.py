@@ -3,6 +3,7 @@
 import os
 import pkgutil
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +23,10 @@ from trainables.models import Model, Shape
 from trainables.permutation import Sampler
 from trainables.preprocessing import Prepared, Preprocessing
 from trainables.tables import encoding, sources
-from trainables.tables.schema import Dialect
+from trainables.tables.cells import FILE, FOLDER, RECORD
+from trainables.tables.schema import PLAIN_NUMBER, Dialect, Schema, key
 
+Given = pd.DataFrame | str | os.PathLike[str]
 SPREAD_PASSES = 8  # behind permutation_std
 ROUNDING = 1e-5  # a smaller spread, in standard deviations of the target or in probability, is float32's own
 
@@ -35,18 +38,23 @@ class Predictor:
         self._networks = [_Network(self.header.built_from, params, arrays) for params, arrays in networks]
         chosen = [network.thresholds for network in self._networks if network.thresholds is not None]
         self._thresholds = np.mean(chosen, 0) if chosen else None
+        self._schema = _with_spans(self.header.target.schema, self._networks[0].scaling)
         model = self.header.built_from
         if model.code and source_code.fingerprint(model.path) not in ("", model.code):
             change = f"the code of {model.path} was edited after this model was trained"
             warnings.warn(f"{change}, so its predictions may differ from the study's", InputWarning, stacklevel=2)
 
-    def predict(self, data: pd.DataFrame | str | os.PathLike[str], **dialect: Any) -> pd.DataFrame:
-        """A row per example, in the order of their names. `dialect` takes sheet, encoding, decimal and dayfirst."""
-        target = self.header.target
-        layout, source = target.schema.layout, data if isinstance(data, pd.DataFrame) else Path(data)
-        cells = sources.with_examples(sources.read(source, layout, Dialect(**dialect), lone=True), layout)
+    def predict(self, data: Given, targets: Given | None = None, **dialect: Any) -> pd.DataFrame:
+        """A row per example, in the order of their names. `attrs["unused"]` lists the columns that had no part.
+
+        `targets` is needed where the study took the example, the member or attributes from such a file.
+        `dialect` takes sheet, encoding, decimal, dayfirst and yearfirst.
+        """
+        target, layout, source = self.header.target, self._schema.layout, _source(data)
+        listing = None if targets is None else _source(targets)
+        cells, _ = sources.read_examples(source, listing, layout, Dialect(**dialect))
         grouping = encoding.Grouping.of(cells, layout)
-        sets, notes = encoding.encode(cells, grouping, target.schema, target.ordered)
+        sets, notes = encoding.encode(cells, grouping, self._schema, target.ordered)
         means, passes = zip(*(network.run(sets, target) for network in self._networks), strict=True)
         mean, spread = np.mean(means, 0), np.mean(np.broadcast_arrays(*passes), 0)
         spread = spread.std(0, ddof=1) if len(spread) > 1 else np.zeros_like(mean)
@@ -70,7 +78,13 @@ class Predictor:
         for note in [*cells.notes, *notes]:
             warnings.warn(f"{cells.source}: {note}", InputWarning, stacklevel=2)
         lengths = names.str.len() * int(names.str.isdigit().all())  # so that 9 comes before 10
-        return table.iloc[lengths.argsort(kind="stable")].reset_index(drop=True)
+        table = table.iloc[lengths.argsort(kind="stable")].reset_index(drop=True)
+        used = [grouping.names.name, cells.member_name(layout), *(field.name for field in self._schema.fields)]
+        taken = set(map(key, [*used, *((FILE, FOLDER, RECORD) if cells.folder else ())]))
+        table.attrs["unused"] = [
+            column.name or "(unnamed)" for name, column in cells.columns.items() if name not in taken
+        ]
+        return table
 
 
 class _Network:
@@ -104,6 +118,21 @@ class _Network:
         return passes[:samples].mean(0), passes[:SPREAD_PASSES]
 
 
+def _source(given: Given) -> pd.DataFrame | Path:
+    return given if isinstance(given, pd.DataFrame) else Path(given)
+
+
+def _with_spans(schema: Schema, scaling: Preprocessing) -> Schema:
+    """Format 1 kept no range of a date, so it is taken to be that of even dates with the same mean and spread."""
+    fields, columns = list(schema.fields), schema.real_columns()
+    for place, field in enumerate(fields):
+        if field.type == "date" and not field.span:
+            mean, gain = scaling.scaling[:, columns[field.name]]
+            reach = 3**0.5 / gain if gain else 0.0
+            fields[place] = replace(field, span=(mean - reach, mean + reach))
+    return replace(schema, fields=tuple(fields))
+
+
 def _labels(classes: tuple[str, ...]) -> np.ndarray:
     """Classes that are whole numbers are given as such."""
     numeric = all(name.removeprefix("-").isdecimal() and str(int(name)) == name for name in classes)
@@ -117,6 +146,19 @@ def _as_given(names: pd.Series, source: pd.DataFrame | Path, column: str) -> pd.
     return names
 
 
+class _Served(Predictor):
+    def predict(self, data: Given, targets: Given | None = None, **dialect: Any) -> pd.DataFrame:
+        """MLflow turns every name into text, to keep 007. Where the study's were plain numbers, such stay numbers."""
+        table = super().predict(data, targets, **dialect)
+        names = table.iloc[:, 0]
+        if self._schema.numbered and names.dtype.kind not in "iuf":
+            plain = names.str.fullmatch(PLAIN_NUMBER)
+            table.isetitem(
+                0, np.array([int(n) if number else n for n, number in zip(names, plain, strict=True)], object)
+            )
+        return table
+
+
 def _load_pyfunc(path: str) -> Predictor:
     """MLflow calls this by name."""
-    return Predictor(path)
+    return _Served(path)

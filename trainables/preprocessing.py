@@ -10,6 +10,8 @@ from trainables.data import Dataset, Sets
 UNSEEN = 0  # the code of a token that is too rare among the training examples to learn
 MOST_TOKENS = 10_000  # of a column; the commonest are kept
 HEAVY_TAIL = 10  # standard deviations; a column that reaches so far is also given on a logarithmic scale
+# A date is a stand-in, as 9999-12-31 is, if it lies so many days and so many typical distances from the middle date.
+STAND_IN_DAYS, STAND_IN_DISTANCES = 50 * 365, 20
 SAMPLED_ROWS = 100_000  # for the medians of such columns
 
 
@@ -24,6 +26,7 @@ class Preprocessing:
     scaling: np.ndarray  # [2, reals + tails + gaps]: means, and one over the spread, or zero if there is none
     target_mean: float
     target_scale: float
+    limits: np.ndarray | None = None  # [2, reals]: the least and greatest values, if a date column has stand-ins
 
     @property
     def typical_count(self) -> float:
@@ -34,6 +37,8 @@ class Preprocessing:
     def fit(cls, data: Dataset) -> "Preprocessing":
         reals, targets, uses = data.sets.reals, data.targets[data.train], _uses(data.sets, data.train)
         rows = np.flatnonzero(uses)
+        limits = _limits(data, rows)
+        reals = reals if limits is None else reals.clip(*limits)
         scaling, reach, counts = _moments(reals, rows)
         tails = np.flatnonzero(reach > HEAVY_TAIL)
         sample = rows[:: len(rows) // SAMPLED_ROWS + 1]
@@ -45,6 +50,7 @@ class Preprocessing:
             scaling=scaling,
             target_mean=float(targets.mean()),
             target_scale=float(targets.std()) if np.ptp(targets) else 1.0,
+            limits=limits,
         )
         added = _moments(fitted._added(reals, rows), np.arange(len(rows)))[0]
         added[:, len(tails) :] = [[0], [1]]
@@ -55,20 +61,22 @@ class Preprocessing:
         for column, vocabulary in enumerate(self.vocabularies):
             known = np.isin(sets.tokens[:, column], vocabulary)
             tokens[known, column] = 1 + np.searchsorted(vocabulary, sets.tokens[known, column])
+        given = sets.reals if self.limits is None else sets.reals.clip(*self.limits)
         reals = np.empty((len(sets.reals), self.scaling.shape[1]), np.float32)
         for block in _blocks(np.arange(len(reals)), reals.shape[1]):
             mean, gain = self.scaling
-            scaled = (np.hstack([sets.reals[block], self._added(sets.reals, block)]) - mean) * gain
+            scaled = (np.hstack([given[block], self._added(given, block)]) - mean) * gain
             reals[block] = np.where(np.isnan(scaled), 0, scaled)
         return replace(sets, tokens=tokens, reals=reals)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        plain = {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)[1:]}
+        values = {field.name: getattr(self, field.name) for field in fields(self)[1:]}
+        plain = {name: np.asarray(value) for name, value in values.items() if value is not None}
         return plain | {f"vocabulary{i}": vocabulary for i, vocabulary in enumerate(self.vocabularies)}
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Preprocessing":
-        plain: dict[str, Any] = {field.name: arrays[field.name][()] for field in fields(cls)[1:]}
+        plain: dict[str, Any] = {field.name: arrays[field.name][()] for field in fields(cls) if field.name in arrays}
         return cls(tuple(arrays[f"vocabulary{i}"] for i in range(len(arrays) - len(plain))), **plain)
 
     def _added(self, reals: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -95,6 +103,26 @@ def _uses(sets: Sets, examples: np.ndarray) -> np.ndarray:
     members = np.bincount(sets.members[sets.entries_of(examples)], minlength=len(sets.member_offsets) - 1)
     elements = members.repeat(np.diff(sets.member_offsets))
     return elements if sets.rows is None else np.bincount(sets.rows, elements, len(sets.reals))
+
+
+def _limits(data: Dataset, rows: np.ndarray) -> np.ndarray | None:
+    """A stand-in counts as a date just beyond the real ones, which it would otherwise flatten when they are scaled.
+
+    Each distinct date counts once here, so it does not matter how many rows hold the stand-in.
+    """
+    if data.schema is None or data.format1:
+        return None
+    limits, columns = np.full((2, data.sets.reals.shape[1]), [[-np.inf], [np.inf]]), data.schema.real_columns()
+    for column in (columns[field.name] for field in data.schema.fields if field.type == "date"):
+        days = np.unique(data.sets.reals[rows, column])
+        days = days[~np.isnan(days)]
+        if len(days) < 3:
+            continue
+        distances = np.abs(days - np.median(days))
+        real = days[distances <= max(STAND_IN_DAYS, STAND_IN_DISTANCES * np.median(distances))]
+        beyond = real[[0, -1]] + np.array([-1, 1]) * max(np.ptp(real) / 4, 1)
+        limits[:, column] = np.where(real[[0, -1]] != days[[0, -1]], beyond, limits[:, column])
+    return limits if np.isfinite(limits).any() else None
 
 
 def _vocabulary(tokens: np.ndarray, uses: np.ndarray) -> np.ndarray:

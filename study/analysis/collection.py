@@ -16,6 +16,7 @@ from study.runs import Run
 from trainables.baselines import best_constant
 from trainables.bundle import Candidate, Target
 from trainables.files import Arrays
+from trainables.metrics import METRICS
 
 if TYPE_CHECKING:
     from study.record import Record
@@ -27,8 +28,9 @@ class Fold:
 
     winner: Run
     tested: list[Run]  # one for each seed, or the retest alone
-    exported: Run  # the one of them that did best on the validation examples
-    predicted: Predicted  # a row for each of `tested`
+    predicted: Predicted  # theirs, with a row for each seed
+    exported: Run
+    of_exported: Predicted
     candidate: Candidate
 
 
@@ -93,10 +95,12 @@ class Table:
 
     def _fold(self, search: Pair) -> Fold:
         winner, runs = self.record.winner(search), retraining.tested(self.record, search)
-        exported, rows = retraining.best(runs, self.target.metric), list(map(self._predicted, runs))
+        exported, rows = retraining.exported(self.record, search), list(map(self._predicted, runs))
         assert winner and exported
+        if search.fold is not None and runs[0].purpose == "retest":  # every seed needs a network in every fold
+            rows *= self.record.outline.budget.seeds
         predicted = Predicted(np.vstack([row.outputs for row in rows]), np.vstack([row.answers for row in rows]))
-        return Fold(winner, runs, exported, predicted, self._candidate(winner, runs))
+        return Fold(winner, runs, predicted, exported, self._predicted(exported), self._candidate(winner))
 
     def _predicted(self, run: Run) -> Predicted:
         """A run that diverged or failed has learned nothing, so it counts with the constant's predictions."""
@@ -110,19 +114,24 @@ class Table:
         constant = best_constant(self.target.metric, targets, len(self.target.classes), targets)
         return reference.predicted(self.target, np.tile(constant, (part.stop - part.start, 1)))
 
-    def _candidate(self, winner: Run, tested: list[Run]) -> Candidate:
-        cost = winner.outcome.metrics["cost"]
-        checks = self.record.after_search(winner.pair, "check")
-        runs = checks if winner.pair.fold is not None else tested
+    def _candidate(self, winner: Run) -> Candidate:
+        cost, sign = winner.outcome.metrics["cost"], METRICS[self.target.metric].sign
+        folded = winner.pair.fold is not None
+        runs = self.record.after_search(winner.pair, "check" if folded else "final")
         if self.target.format1 or not runs:  # or the task has one model, and so no choice
             assert winner.outcome.val_score is not None
             return Candidate(winner.outcome.val_score, cost)
         constant = float(self.reference["constant_on_validation"][winner.pair.fold or 0])
         scores = [constant if run.outcome.selection_score is None else run.outcome.selection_score for run in runs]
-        error = statistics.fmean(run.outcome.val_error for run in runs)
-        if checks:  # each has examples of its own, while seeds share theirs
-            error /= math.sqrt(len(checks))
+        score, error = statistics.fmean(scores), statistics.fmean(run.outcome.val_error for run in runs)
+        if folded:  # each check has examples of its own, while seeds share theirs
+            error /= math.sqrt(len(runs))
         elif len(scores) > 1:
             error = math.hypot(error, statistics.stdev(scores) / math.sqrt(len(scores)))
-        invariant = not any(run.outcome.metrics.get("permutation_variance") for run in tested)
-        return Candidate(statistics.fmean(scores), cost, error, invariant)
+        for retest in () if folded else retraining.complete(self.record.after_search(winner.pair, "retest")):
+            # The search did select this network for its score, so it is credited only with what it surely has.
+            assert retest.outcome.selection_score is not None
+            sure = retest.outcome.selection_score - sign * retraining.CLEARLY * retest.outcome.val_error
+            score = sign * max(sign * score, sign * sure)
+        invariant = "mc_samples" not in winner.params or winner.outcome.metrics.get("permutation_variance") == 0
+        return Candidate(score, cost, error, invariant)

@@ -1,6 +1,7 @@
 """Confidence intervals of a score, and of the paired difference between two scores."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -65,7 +66,7 @@ def of_difference(
     one model would beat another again. The two models' seeds then pool their degrees of freedom.
     """
     of_a, of_b, shared = (
-        _covariance(examples, x.stratified, y.stratified, FOLDS_FACTOR_OF_DIFFERENCES)
+        _covariance(examples, x.influences, y.influences, FOLDS_FACTOR_OF_DIFFERENCES)
         for x, y in ((a, a), (b, b), (a, b))
     )
     of_a, of_b = of_a + a.hidden_variance, of_b + b.hidden_variance
@@ -93,6 +94,27 @@ def of_difference(
     difference = a.score - b.score
     centre = difference - a.bias + b.bias
     return Interval(difference, min(centre - below, difference), max(centre + above, difference))
+
+
+def of_lead(examples: Examples, model: Estimate, baseline: Estimate, comparisons: int, luck: float = 0.0) -> Interval:
+    """As `of_difference`, for a baseline that knows nothing. Its end towards zero is exact, and has more power.
+
+    A lead varies with the targets that happen to be tested, but in proportion to itself, and so not at all if there
+    is nothing to learn (Fieller's argument). That holds once the baseline is granted its bad `luck`: the distance to
+    the constant that is best on these very targets.
+    """
+    sign = METRICS[examples.metric].sign
+    plain = of_difference(examples, model, baseline, comparisons)
+    a, b = (replace(found, influences=found.stratified) for found in (model, baseline))
+    given = of_difference(examples, a, b, comparisons)
+    whole, within = (sign * (found.value - (found.low if sign > 0 else found.high)) for found in (plain, given))
+    lead = sign * plain.value - luck
+    if lead > within + NEGLIGIBLE:
+        clear, relative = lead**2 - within**2, max(0, whole**2 - within**2) / lead**2
+        least = clear / (lead + math.sqrt(lead**2 - (1 - relative) * clear))
+    else:
+        least = min(lead - within, sign * plain.value - whole)
+    return plain._replace(low=least) if sign > 0 else plain._replace(high=-least)
 
 
 def side(metric: str, difference: Interval) -> int:

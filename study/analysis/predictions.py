@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from trainables.baselines import best_constant
 from trainables.data import LEAST_OF_A_CLASS, Kind
-from trainables.metrics import METRICS, Scores, defined
+from trainables.metrics import METRICS, Scores, answers, defined
 
 CONSTANT, SIZE = BASELINES = ("constant_baseline", "size_baseline")
 MOST_STRATA, UNITS_IN_STRATUM = 10, 10  # of a target that is a number
@@ -61,7 +62,7 @@ class Examples:
 
     @cached_property
     def strata(self) -> np.ndarray:
-        """A number for each example, which those of like targets share, as the splits are stratified by target.
+        """A number for each example, which those of like targets share.
 
         Strata are as fine as leaves each enough units to show a spread.
         """
@@ -72,6 +73,15 @@ class Examples:
             edges = np.quantile(self.targets, np.arange(1, count) / count)
             fine, coarse = edges.searchsorted(self.targets), np.zeros(len(self.targets), int)
         return fine if self.holders(fine)[fine].min() >= LEAST_OF_A_CLASS else coarse
+
+    @cached_property
+    def best_constant_score(self) -> float:
+        """Of the constants that are best on each fold's own tested targets. No model that knows nothing beats it."""
+        constants = [
+            best_constant(self.metric, self.targets[part], len(self.classes), self.targets[part]) for part in self.parts
+        ]
+        outputs = np.array(constants)[self.folds][None]
+        return float(self.values(Predicted(outputs, answers(self.kind, outputs))).mean())
 
     def holders(self, labels: np.ndarray) -> np.ndarray:
         """For each label from 0 up, the number of units that have an example with it."""
@@ -103,10 +113,5 @@ class Examples:
 
 
 def joined(folds: list[Predicted]) -> Predicted:
-    """The folds' predictions one after another. A fold that has a single network gives it to every seed."""
-    seeds = max(len(fold.outputs) for fold in folds)
-
-    def join(arrays: list[np.ndarray]) -> np.ndarray:
-        return np.concatenate([np.broadcast_to(array, (seeds, *array.shape[1:])) for array in arrays], axis=1)
-
-    return Predicted(join([fold.outputs for fold in folds]), join([fold.answers for fold in folds]))
+    """The folds' predictions one after another."""
+    return Predicted(np.hstack([fold.outputs for fold in folds]), np.hstack([fold.answers for fold in folds]))

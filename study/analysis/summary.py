@@ -10,7 +10,7 @@ from study.analysis import intervals, recommendation, verdicts
 from study.analysis.collection import Fold, Table
 from study.analysis.estimates import Estimate, estimate, exact
 from study.analysis.intervals import Interval
-from study.analysis.predictions import BASELINES, Predicted, joined
+from study.analysis.predictions import BASELINES, joined
 from study.plan import Pair
 from study.runs import Run, signed_score
 from trainables.bundle import Candidate
@@ -80,6 +80,10 @@ class Analysis:
             said.append(f"The data cannot support a verdict, and the intervals are rough: {shortage}.")
         elif rare := verdicts.rare_classes(examples):
             said.append(f"AUROC and the other scores by class rest on too little: {rare}.")
+        if self.metric == "average_precision" and len(examples.classes) == 2:
+            said.append(f'The positive class of average_precision is the second, "{examples.classes[1]}".')
+        if self.record.outline.budget.seeds == 1 and len(self.ranking) > 1:
+            said.append("With one seed, the intervals cannot show how much another training would differ.")
         if not self.table.baselines:
             said.append(
                 "This folder has format 1, which kept no groups and no baseline predictions. So the intervals take "
@@ -133,14 +137,12 @@ class Analysis:
             exported=tuple(fold.exported for fold in folds),
             candidate=self._candidates[model],
             recommended=model == self.ranking[0],
-            notes=self._notes(folds, len(failed)),
+            notes=self._notes(folds, len(failed), numbers["exported_score"]),
         )
 
     def _scores(self, model: str) -> Scores:
         examples, found = self.table.examples, self._estimates[model]
-        exported = joined(
-            [_of_seed(fold.predicted, fold.tested.index(fold.exported)) for fold in self.table.folds[model]]
-        )
+        exported = joined([fold.of_exported for fold in self.table.folds[model]])
         _, low, high = intervals.of_score(examples, found)
         numbers = examples.scores(self.table.models[model]) | {
             "test_mean": found.score,
@@ -166,18 +168,31 @@ class Analysis:
         found = intervals.of_difference(examples, self._estimates[model], self._estimates[first], comparisons, True)
         return _named("recommended_difference", found)
 
-    def _notes(self, folds: list[Fold], failed: int) -> dict[str, str]:
-        said, retested = {}, [fold for fold in folds if fold.exported.purpose == "retest"]
+    def _notes(self, folds: list[Fold], failed: int, exported: float) -> dict[str, str]:
+        said: dict[str, str] = {}
+        replaced = sum(fold.tested[0].purpose == "retest" for fold in folds)
+        retested = sum(fold.exported.purpose == "retest" for fold in folds) - replaced
+
+        def where(count: int) -> str:
+            return f" in {count} of {len(folds)} folds" if len(folds) > 1 else ""
+
         if failed:
             seeds = self.record.outline.budget.seeds
-            counted = "" if len(retested) == len(folds) else "; such a run counts with the constant's predictions"
+            counted = "" if replaced == len(folds) else "; such a run counts with the constant's predictions"
             said["failed"] = f"Retraining diverged or failed on {failed} of {seeds} seeds{counted}."
-        if retested:
-            where = f" in {len(retested)} of {len(folds)} folds" if len(folds) > 1 else ""
-            said["retested"] = (
-                f"Every retrained network was clearly worse on validation than the winning trial{where}, so that "
-                "trial's own network was tested and exported. Training it again may not give the same score."
+        if replaced:
+            said["replaced"] = (
+                f"Retraining lost most of what the winning trial had learned{where(replaced)}, so that trial's own "
+                "network was tested and exported in its place. Training it again may not give the same score."
             )
+        if retested:
+            said["retested"] = (
+                f"Every retrained network was clearly worse on validation than the winning trial{where(retested)}, so "
+                f"that trial's own network was tested and exported. The exported model has {exported:.4g} on test data."
+            )
+        checks = [run for fold in folds for run in self.record.after_search(fold.winner.pair, "check")]
+        if lost := len(checks) - len(retraining.complete(checks)):
+            said["checks"] = f"{lost} of its {len(checks)} checks diverged or failed, and rank it as a constant would."
         feature = ANSWER_FEATURES.get(self.record.outline.tasks[self.task].options["task"], "")
         if any(fold.winner.params.get(feature) for fold in folds):
             said["aided"] = f"It was given {feature}, a feature that contains this task's answer."
@@ -186,10 +201,6 @@ class Analysis:
 
 def _named(name: str, interval: Interval) -> Scores:
     return {name: interval.value, f"{name}_low": interval.low, f"{name}_high": interval.high}
-
-
-def _of_seed(predicted: Predicted, seed: int) -> Predicted:
-    return Predicted(predicted.outputs[[seed]], predicted.answers[[seed]])
 
 
 def _measurements(folds: list[Fold]) -> Scores:

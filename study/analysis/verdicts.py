@@ -25,8 +25,11 @@ class Judgement:
 
 def judge(examples: Examples, model: Estimate, constant: Estimate, size: Estimate, models: int) -> Judgement:
     """The intervals are widened for the task's number of models, so a verdict holds whichever model is singled out."""
-    over_constant, over_size = (intervals.of_difference(examples, model, other, models) for other in (constant, size))
     of_size = intervals.of_difference(examples, size, constant)
+    luck = METRICS[examples.metric].sign * (examples.best_constant_score - constant.score)
+    over_constant = intervals.of_lead(examples, model, constant, models, max(0.0, luck))
+    compare = intervals.of_difference if intervals.side(examples.metric, of_size) > 0 else intervals.of_lead
+    over_size = compare(examples, model, size, models)
     verdict = TOO_FEW if shortage(examples) else _verdict(examples.metric, over_constant, over_size, of_size)
     return Judgement(verdict, over_constant, over_size)
 

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +14,7 @@ from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
+from study import folder
 from study.compute.capacity import Capacity
 from study.compute.worker import Job, Report, Worker
 from study.runs import Run
@@ -125,7 +125,7 @@ def run(search: Search, capacity: Capacity) -> None:
         "RAY_AIR_NEW_OUTPUT": "0",
     }
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
-    with tempfile.TemporaryDirectory(prefix="study-") as scratch, patch.dict(os.environ, settings):
+    with folder.scratch(search.record.root) as scratch, patch.dict(os.environ, settings):
         tune.Tuner(
             trainable,
             tune_config=tune.TuneConfig(
@@ -137,7 +137,7 @@ def run(search: Search, capacity: Capacity) -> None:
             ),
             run_config=tune.RunConfig(
                 name="study",
-                storage_path=scratch,
+                storage_path=str(scratch),
                 verbose=0,
                 stop=_OnError(searcher),
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),

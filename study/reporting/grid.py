@@ -95,5 +95,5 @@ def _cell(task: Evidence, model: str) -> Cell:
         return Cell("failed" if row else "running" if model in task.trials else "skipped", paper=paper)
     mean = row.numbers["test_mean"]
     spread = f"± {score(row.numbers['test_std'], task, like=mean)}" if "test_std" in row.numbers else ""
-    marks = ("†" if "aided" in row.notes else "") + ("‡" if row.notes.keys() - {"aided"} else "")
+    marks = ("†" if "aided" in row.notes else "") + ("‡" if row.notes.keys() & {"failed", "replaced"} else "")
     return Cell(score(mean, task), spread, paper, row.recommended, row.verdict, marks)

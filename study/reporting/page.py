@@ -11,9 +11,8 @@ from study.record import Record
 from study.reporting import charts, formats, grid, verdict
 from study.reporting.evidence import Evidence
 from study.runs import Run
+from study.views import REPORT
 from trainables.files import building
-
-FILE = "report.html"
 
 
 def write(record: Record, analyses: list[Analysis] | None = None) -> Path:
@@ -34,7 +33,7 @@ def write(record: Record, analyses: list[Analysis] | None = None) -> Path:
         "amount": formats.count,
         "settings": formats.settings,
     }
-    page = environment.get_template(FILE).render(
+    page = environment.get_template(REPORT).render(
         outline=record.outline,
         runs=runs,
         sections=[(task, verdict.verdict(task), charts.charts(task)) for task in tasks],
@@ -44,7 +43,7 @@ def write(record: Record, analyses: list[Analysis] | None = None) -> Path:
         colour=charts.colour,
         plotly=get_plotlyjs(),
     )
-    for name, text in {"table.md": table.markdown(), "table.tex": table.latex(), FILE: page}.items():
+    for name, text in {"table.md": table.markdown(), "table.tex": table.latex(), REPORT: page}.items():
         with building(record.root / name) as partial:
             partial.write_text(text, encoding="utf-8")
-    return record.root / FILE
+    return record.root / REPORT

@@ -1,5 +1,6 @@
 """An exported model in MLflow's pyfunc form."""
 
+import re
 import tempfile
 from importlib.metadata import version
 from pathlib import Path
@@ -12,6 +13,7 @@ from mlflow.types.schema import AnyType, ColSpec, Schema
 
 from trainables import bundle
 from trainables.tables.cells import FILE
+from trainables.tables.schema import key
 
 NAME = "model"
 
@@ -41,12 +43,19 @@ def log(client: MlflowClient, experiment: str, run: str, path: Path, trials: int
 
 
 def _signature(target: bundle.Target) -> ModelSignature:
-    """A row per element or nested record, so any set size fits. Types are left to the reader, as in a file."""
-    layout = target.schema.layout
-    fields = [field.name for field in target.schema.fields]
-    names = dict.fromkeys(filter(None, [layout.example or FILE, layout.member, layout.element, *fields]))
+    """A row per element or nested record, so any set size fits.
+
+    Names are declared as text, or MLflow would read 007 as 7. Other types are left to the reader, as in a file.
+    """
+    layout, fields = target.schema.layout, target.schema.fields
+    names = dict.fromkeys(
+        filter(None, [layout.example or FILE, layout.member, layout.element, *(f.name for f in fields)])
+    )
     wholes = dict.fromkeys(name.partition(".")[0] for name in names)  # a nested field comes within its parent
-    inputs = [ColSpec(AnyType(), name, required=False) for name in names | wholes]
+    is_list = layout.element or any(key(field.name.partition(".")[0]) == key(layout.member) for field in fields)
+    texts = {layout.example or FILE, None if is_list else layout.member}
+    texts |= {f.name for f in fields if any(re.fullmatch(r"0\d+|-?\d+\.\d*0", name) for name in f.categories)}
+    inputs = [ColSpec("string" if name in texts else AnyType(), name, required=False) for name in names | wholes]
     numbers = ["permutation_std", *(f"probability_{name}" for name in target.classes)]
     outputs = [ColSpec(AnyType(), name) for name in filter(None, [layout.example, "prediction"])]
     return ModelSignature(Schema([*inputs]), Schema([*outputs, *(ColSpec("double", name) for name in numbers)]))

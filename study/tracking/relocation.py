@@ -4,14 +4,15 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from study.tracking import ARTIFACTS, DATABASE, EXPERIMENT_ID
+from study.tracking import ARTIFACTS, EXPERIMENT_ID
 
 _PLACES = {"experiments": "artifact_location", "runs": "artifact_uri", "logged_models": "artifact_location"}
 
 
-def relocate(root: Path) -> None:
+def relocate(root: Path, path: Path) -> None:
+    """Point the database at `path` to the artifacts in the study folder."""
     new = (root.resolve() / ARTIFACTS).as_uri()
-    with closing(sqlite3.connect(root / DATABASE, timeout=60)) as database, database:
+    with closing(sqlite3.connect(path, timeout=60)) as database, database:
         query = "SELECT artifact_location FROM experiments WHERE experiment_id = ?"
         (old,) = database.execute(query, [EXPERIMENT_ID]).fetchone()
         for table, column in _PLACES.items() if old != new else ():

@@ -10,17 +10,17 @@ from http.client import HTTPConnection
 from pathlib import Path
 
 from study import folder
-from study.tracking import ARTIFACTS, DATABASE, OFFLINE
+from study.tracking import ARTIFACTS, OFFLINE
 from trainables.errors import InputError
 
 HOST = "127.0.0.1"
 
 
 @contextmanager
-def serving(root: Path, port: int) -> Iterator["subprocess.Popen[bytes]"]:
+def serving(root: Path, database: Path, port: int) -> Iterator["subprocess.Popen[bytes]"]:
     """Gives the server's process once it answers."""
     arguments = [
-        *("--backend-store-uri", folder.sqlite_url(root / DATABASE)),
+        *("--backend-store-uri", folder.sqlite_url(database)),
         *("--default-artifact-root", (root / ARTIFACTS).resolve().as_uri(), "--no-serve-artifacts"),
         *("--host", HOST, "--port", str(port), "--workers", "1", "--uvicorn-opts", "--log-level warning"),
     ]

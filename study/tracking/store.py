@@ -14,7 +14,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag, ViewType
 from mlflow.entities import Run as MlflowRun
 
-from study import export, folder
+from study import damage, export, folder
 from study.analysis.predictions import BASELINES
 from study.analysis.summary import Summary
 from study.plan import Pair
@@ -23,7 +23,7 @@ from study.tracking import ARTIFACTS, DATABASE, EXPERIMENT_ID, views
 from study.tracking.relocation import relocate
 from trainables.files import building
 
-KEY, DIGEST = "study.key", "study.digest"
+KEY, DIGEST, MODEL_BYTES = "study.key", "study.digest", "study.model_bytes"
 
 
 @dataclass
@@ -44,17 +44,19 @@ class _Entry:
 class Store:
     def __init__(self, root: Path, server: str = "") -> None:
         """In the folder's own database, unless a server is given."""
-        self.root, self.outline = root, folder.outline(root)
+        self.root, self.outline, self.local = root, folder.outline(root), not server
         name, tags = f"Study {self.outline.name}", dict(views.TAGS)
         if server:
             self.client, name = MlflowClient(server), f"{name} ({self.outline.id})"
             found = self.client.get_experiment_by_name(name)
             self.experiment = found.experiment_id if found else self.client.create_experiment(name, tags=tags)
         else:
+            if (root / DATABASE).exists() and not damage.is_sound_database(root / DATABASE, "runs"):
+                (root / DATABASE).replace(root / f"{DATABASE}.damaged")  # users' own remarks may be saved from it
             if not (root / DATABASE).exists():  # its tables take seconds to make, and not in one transaction
                 with building(root / DATABASE) as partial:
                     MlflowClient(folder.sqlite_url(partial)).create_experiment(name, (root / ARTIFACTS).as_uri(), tags)
-            relocate(root)
+            relocate(root, root / DATABASE)
             self.client, self.experiment = MlflowClient(folder.sqlite_url(root / DATABASE)), EXPERIMENT_ID
         self.entries: dict[str, _Entry] = {}
         token = None
@@ -99,7 +101,8 @@ class Store:
         entry, best = self._pair(summary.pair), summary.winner
         content = (summary.trials, summary.verdict, summary.recommended, summary.numbers)
         digest = hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
-        if entry.tags.get(DIGEST) != digest:
+        stale = entry.tags.get("trials") != str(summary.trials) or self._model_is_damaged(entry)
+        if entry.tags.get(DIGEST) != digest or stale:
             current = {run.name for run in summary.runs}
             for key, other in self.entries.items():
                 if other.tags.get("mlflow.parentRunId") == entry.id and other.tags["kind"] != "trial":
@@ -109,11 +112,12 @@ class Store:
             metrics = [Metric(name, value, now, summary.trials) for name, value in numbers.items()]
             winner = {**best.settings, "trial": best.trial} if best else {}
             tags = {f"winner.{name}": str(value) for name, value in winner.items()}
-            if summary.exported and not entry.deleted and entry.tags.get("trials") != str(summary.trials):
+            if summary.exported and not entry.deleted and stale:
                 from study.tracking import models  # slow to import
 
                 path = export.path_of(self.root, summary.pair)
                 tags["model_uri"] = models.log(self.client, self.experiment, entry.id, path, summary.trials)
+                tags |= {MODEL_BYTES: self._model_bytes(tags["model_uri"])} if self.local else {}
             tags |= {"verdict": summary.verdict, "recommended": str(summary.recommended).lower()}
             tags |= {"mlflow.note.content": _description(summary), "trials": str(summary.trials)}
             self._log(entry, metrics, self._params(summary.pair), {})
@@ -131,6 +135,14 @@ class Store:
         for entry in self.entries.values():
             if entry.status == "RUNNING":
                 self._set_status(entry, "KILLED")
+
+    def _model_is_damaged(self, entry: _Entry) -> bool:
+        return MODEL_BYTES in entry.tags and entry.tags[MODEL_BYTES] != self._model_bytes(entry.tags["model_uri"])
+
+    def _model_bytes(self, uri: str) -> str:
+        """Of a logged model's files in the study folder."""
+        files = (self.root / ARTIFACTS / "models" / uri.removeprefix("models:/")).rglob("*")
+        return str(sum(path.stat().st_size for path in files if path.is_file()))
 
     def _pair(self, pair: Pair) -> _Entry:
         return self._entry(str(pair), self._tags(pair) | {"kind": "pair"}, time.time())

@@ -68,7 +68,9 @@ def assert_reproduced(out):
         expected |= {
             name: over_folds(row.metric, task[task.model == name]) for name in ("constant_baseline", "size_baseline")
         }
-        expected["exported_score"] = over_folds(row.metric, own[own.exported])
+        expected["exported_score"] = over_folds(
+            row.metric, task[task.exported & (task.model.str.removesuffix("/trial") == row.model)]
+        )
         if row.recommended:
             expected["nested_mean"] = by_seed(row.metric, task[task.nested]).mean()
         assert row[list(expected)].to_dict() == pytest.approx(expected, abs=1e-9, nan_ok=True), (row.task, row.model)

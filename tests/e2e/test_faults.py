@@ -3,11 +3,14 @@
 import os
 import random
 import re
+import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import pandas as pd
 import psutil
@@ -62,8 +65,10 @@ def finished_trials(out):
     return {key: (t.state, t.params, t.user_attrs) for key, t in trials.items() if t.state.is_finished()}
 
 
-def test_a_study_survives_a_dead_worker_sigkill_and_sigterm(home):
-    out = home / "out"
+def test_a_study_survives_a_dead_worker_sigkill_and_sigterm(home, monkeypatch, request):
+    out, scratch = home / "out", Path(tempfile.mkdtemp())  # a short path, since Ray puts its sockets there
+    request.addfinalizer(lambda: shutil.rmtree(scratch))
+    monkeypatch.setenv("TMPDIR", str(scratch))
     with started(home, *LAUNCH, "--trials", "20") as driver:
         wait_for(driver, "[2/")
         assert_on_loopback(driver)
@@ -75,18 +80,22 @@ def test_a_study_survives_a_dead_worker_sigkill_and_sigterm(home):
         assert_all_end(children)
     assert TrialState.RUNNING in {trial.state for trial in optuna_trials(out).values()}
     before = finished_trials(out)
+    (out / "finals").mkdir(exist_ok=True)
+    (out / f"finals/.partial-{driver.pid}-lost.npz").touch()
+    assert list(scratch.glob("study-*-*"))
 
     with started(home, *LAUNCH, "--trials", "20") as driver:
         wait_for(driver, f"[{len(before) + 2}/")
         children = family(driver)
         driver.terminate()
         wait_for(driver, "Interrupted")
-        assert driver.wait(30) == 130
+        assert driver.wait(30) == 143
         assert_all_end(children)
 
     assert launch(home, "--trials", "20").returncode == 0
     assert_each_trial_once(out, 20, pairs=2)
     assert all(finished_trials(out)[key] == trial for key, trial in before.items())
+    assert not [*scratch.glob("study-*"), *out.rglob(".partial-*")]
 
 
 PHASES = {

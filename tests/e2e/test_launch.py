@@ -119,6 +119,8 @@ def test_a_served_model_agrees_with_the_command(finished, home):
             f"http://127.0.0.1:{port}/invocations", body, {"Content-Type": "application/json"}
         )
         served = json.load(eventually(lambda: urllib.request.urlopen(request)))["predictions"]
+        text = urllib.request.Request(request.full_url, b"bag,x\n001,0.5\n1,3\n1.0,3\n", {"Content-Type": "text/csv"})
+        assert [row["bag"] for row in json.load(urllib.request.urlopen(text))["predictions"]] == ["001", 1, "1.0"]
     pd.testing.assert_frame_equal(pd.DataFrame(served), pd.read_csv(home / "predictions.csv"), atol=1e-6)
 
 

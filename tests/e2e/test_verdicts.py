@@ -170,6 +170,14 @@ class Diverges(Spoiled):
 class Lucky(Spoiled):
     factors = {{{Lucky[0]}: 0, {Lucky[1]}: 0}}
 
+class Worse(DeepSets):
+    def __init__(self, shape, hidden_size):
+        super().__init__(shape, hidden_size)
+        self.register_buffer("blind", torch.tensor(0.2 * (torch.initial_seed() in {Worse})))
+
+    def forward(self, batch):
+        return super().forward(batch) * (batch.flat.sum(batch.reals) * 887 % 1 >= self.blind)
+
 class Weak(DeepSets):
     def __init__(self, shape, hidden_size):
         super().__init__(shape, hidden_size)
@@ -187,7 +195,7 @@ def unstable(tmp_path_factory):
     study = "tasks: [{task: table, name: t, path: t.csv, example: bag, target: y}]\ntrials: 1\nepochs: 6\nseeds: 2\n"
     study += "space: {hidden_size: 8, truncate_k: all, mc_samples: 1}\n"
     (home / "s.yaml").write_text(study + "models: [deepsets]")
-    planned, names = plan.make(spec.read(str(home / "s.yaml"))), ("Diverges", "Lucky", "Weak")
+    planned, names = plan.make(spec.read(str(home / "s.yaml"))), ("Diverges", "Lucky", "Worse", "Weak")
     seeds = {name: [planned.seed(Pair("t", name), "final", i) for i in range(2)] for name in names}
     (home / "unstable.py").write_text(UNSTABLE.format(**seeds))
     (home / "s.yaml").write_text(study + f"models: {[f'unstable:{name}' for name in names]}")
@@ -211,6 +219,12 @@ def test_the_winning_trials_own_network_stands_in_where_retraining_is_clearly_wo
     assert right.mean() > 0.95 and summary.test_mean["t", "Lucky"] > 0.95
     own = right[read_predictions(home / "out").query("model == 'Lucky'").example.astype(int)].mean()
     assert f"Its test accuracy was {own:.4g}" in said and "trial's own network was tested and exported" in report
+
+
+def test_where_retraining_is_somewhat_worse_the_trial_is_exported_and_the_seeds_are_reported(unstable):
+    row = unstable[2].loc["t", "Worse"]
+    assert 0.85 < row.test_mean < 0.93 and row.seeds == 2 and row.exported_score > 0.97
+    assert f"The exported model has {row.exported_score:.4g} on test data" in unstable[3]
 
 
 def test_two_seeds_tell_a_far_worse_model_apart_and_the_difference_is_shown(unstable):

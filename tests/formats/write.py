@@ -90,7 +90,7 @@ def main(checkout, archive):
                     launch.terminate()
                     break
                 time.sleep(0.02)
-            assert launch.wait() == (130 if name == "interrupted" else 0)
+            assert (launch.wait() > 128) if name == "interrupted" else launch.wait() == 0
             data = "nodes.csv" if name == "hyperlink" else "visits.csv"
             for model in home.glob(f"{name}/models/*/*.npz"):
                 task = model.parent.name

@@ -107,6 +107,14 @@ def test_a_mistake_in_the_command_is_named(study, arguments, message):
     assert result.returncode == 2 and message in result.stderr.splitlines()[-1]
 
 
+def test_the_output_keeps_its_link_and_its_permissions_and_unused_columns_are_named(study, tmp_path):
+    (tmp_path / "real.csv").touch(0o640)
+    (tmp_path / "link.csv").symlink_to("real.csv")
+    result = predict(study, "number.csv", "--task", "number", "--out", tmp_path / "link.csv")
+    assert (tmp_path / "link.csv").is_symlink() and (tmp_path / "real.csv").stat().st_mode & 0o777 == 0o640
+    assert len(pd.read_csv(tmp_path / "real.csv")) == 120 and "does not use: y\n" in result.stdout
+
+
 def test_a_model_file_holds_no_pickle_and_a_damaged_one_is_refused(study, tmp_path):
     path = export.find(study.record.root, "number")
     with np.load(path, allow_pickle=False) as stored:

@@ -54,9 +54,16 @@ def read(tmp_path):
         ("models: [hats]\ntasks: [union_sum, union_sum]", 'two tasks are named "union_sum"'),
         ("models: [hats]", '"tasks" must list at least one'),
         ("models: [hats\ntasks: []", "line 2: cannot be read as YAML"),
+        (BASE + "space: " + "[" * 5000, "line 3: it is nested over 20 deep"),
+        ("a0: &a0 [x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}]\n" for i in range(50)), "nested over 20 deep"),
+        (
+            "a0: &a0 x\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i}, ' * 9}]\n" for i in range(12)),
+            "over 100,000 values",
+        ),
+        ("models: &all [hats, *all]", "with its aliases"),
         ("", 'expected lines of "key: value"'),
     ],
-    ids=range(23),
+    ids=range(27),
 )
 def test_a_mistake_is_named(read, text, message):
     with pytest.raises(InputError, match=f"s.yaml: .*{re.escape(message)}"):

@@ -46,6 +46,11 @@ LAYERS = {
         2 * N * N * W,
     ),
     "heads": (nn.MultiheadAttention(W, 2, batch_first=True), lambda f, x, _: f(*[x[None]] * 3), ATTENTION),
+    "learned query": (
+        nn.ModuleList([nn.ParameterList([torch.ones(1, 1, W)]), nn.MultiheadAttention(W, 2, batch_first=True)]),
+        lambda parts, x, _: parts[1](parts[0][0].expand(1, 1, W), x[None], x[None]),
+        2 * (N + 1) * W * W + 2 * N * W,
+    ),
     "transformer": (nn.TransformerEncoderLayer(W, 2, H, batch_first=True), on_rows, ATTENTION + 2 * N * W * H),
     "our lstm": (Recurrent(W, H, bidirectional=True, last=False), on_groups, 2 * N * 4 * H * (W + H)),
     "our gru": (Recurrent(W, H, bidirectional=False, last=True, cell="gru"), on_groups, N * 3 * H * (W + H)),
@@ -61,5 +66,6 @@ LAYERS = {
 def test_a_layer_costs_the_products_of_its_equation(name, dtype):
     layer, call, expected = LAYERS[name]
     batch = Batch.of([[range(N)]], torch.zeros(N, 0, dtype=torch.int64), torch.randn(N, W, dtype=dtype))
-    assert multiply_adds(Using(layer, call).to(dtype).eval(), batch) == expected
+    model = Using(layer, call).to(dtype).eval()
+    assert multiply_adds(model, batch) == expected and all(weight.requires_grad for weight in model.parameters())
     assert torch.backends.mha.get_fastpath_enabled()

@@ -7,10 +7,10 @@ import pandas as pd
 
 from trainables.canonical import canonical
 from trainables.data import Sets
+from trainables.errors import unknown
 from trainables.tables import fields
-from trainables.tables.cells import RECORD, Cells, Column
+from trainables.tables.cells import RECORD, Cells, Column, spelling
 from trainables.tables.schema import PERIODS, Field, Layout, Schema
-from trainables.tables.sources import example_name, member_name
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Grouping:
     @classmethod
     def of(cls, cells: Cells, layout: Layout) -> "Grouping":
         """Rows without a value of `member` form one member set of their example."""
-        names, member = cells[example_name(cells, layout)].identifiers(), member_name(cells, layout)
+        names, member = cells[cells.example_name(layout)].identifiers(), cells.member_name(layout)
         if member is None:
             return cls(names, names.codes)
         within = cells[member].identifiers()
@@ -32,15 +32,22 @@ class Grouping:
         return self.names.codes
 
 
-def encode(cells: Cells, grouping: Grouping, schema: Schema, ordered: bool = False) -> tuple[Sets, list[str]]:
-    """The sets in canonical order, and what in them is unlike the schema. An unseen category is -1, and a gap NaN."""
+def encode(
+    cells: Cells, grouping: Grouping, schema: Schema, ordered: bool = False, new: bool = True
+) -> tuple[Sets, list[str]]:
+    """The sets in canonical order, and what in them is unlike the schema. An unseen category is -1, and a gap NaN.
+
+    Unless the cells are `new`, the schema was made from them.
+    """
     order, notes = grouping.members.argsort(kind="stable"), []
     tokens, reals = [], []  # of each column: its distinct values, and its codes
     for field in schema.fields:
         column = cells.find(field.name)
         if column is None:
             if not (cells.unit == RECORD and field.gaps):  # records leave out what they lack
-                cells.fail(f'the model needs a column "{field.name}"; add it, or rename the one that holds it')
+                nearest = unknown("column", field.name, (column.name for column in cells.columns.values()), "it has")
+                cells.fail(f'the model needs a column "{field.name}": {nearest.partition("; ")[2]}')
+            notes.append(f'no record has a field "{field.name}"')
             column = Column.constant(field.name, "", len(cells))
         if field.type == "category":
             column = column.categories()
@@ -54,7 +61,7 @@ def encode(cells: Cells, grouping: Grouping, schema: Schema, ordered: bool = Fal
             cells.refuse(column, found != found.round(), "is not a whole number")
             tokens.append((found, column.codes))
         else:
-            found = fields.reals(cells, column, field.type, known=field.notation)
+            found = fields.reals(cells, column, field.type, known=field.notation if new else None)
             notes += fields.compare(cells, column, field, found)
             reals += [(values, column.codes) for values in (_calendar(found) if field.type == "date" else [found])]
 
@@ -71,12 +78,16 @@ def encode(cells: Cells, grouping: Grouping, schema: Schema, ordered: bool = Fal
 
 
 def _codes(field: Field, texts: pd.Series) -> np.ndarray:
-    """A spreadsheet makes 2134 of 02134. It is taken for that, if for nothing else."""
-    known = pd.Index(field.categories, dtype=str)
-    codes = known.get_indexer(pd.Index(texts))
-    bare = pd.Series(np.arange(len(known)), known.str.replace(r"^0+(\d+)$", r"\1", regex=True))
-    bare = bare[~bare.index.duplicated(keep=False)]
-    return np.where(codes < 0, bare.reindex(texts).fillna(-1), codes).astype(np.int64)
+    """A spreadsheet makes 2134 of 02134, and pandas 7.0 of 7. A new spelling counts if it can mean only one value."""
+    known = pd.Series(field.categories, dtype=str)
+    codes = pd.Index(known).get_indexer(pd.Index(texts))
+    if (codes >= 0).all():
+        return codes
+    plain, wanted = (
+        pd.to_numeric(spelling(side), errors="coerce").where(side.str.len() < 16) for side in (known, texts)
+    )
+    plain = plain.dropna().drop_duplicates(keep=False)
+    return np.where(codes < 0, wanted.map(pd.Series(plain.index, plain)).fillna(-1), codes).astype(np.int64)
 
 
 def _calendar(days: np.ndarray) -> list[np.ndarray]:

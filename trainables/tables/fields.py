@@ -6,32 +6,53 @@ import numpy as np
 
 from trainables.tables import dates, values
 from trainables.tables.cells import Cells, Column
-from trainables.tables.schema import UNKNOWN, Field, FieldType, Notation
+from trainables.tables.schema import Field, FieldType, Notation
 
 LARGEST = 1e30
+CODE_DIGITS = 5  # values that all have the same number of digits, and so many, are codes
+QUANTITIES = 0.25  # a larger share of numbers or dates among a column's values shows that it holds no identifiers
+IDENTIFIERS = "most of its values occur in one example only, as identifiers and free text do"
 _CODE_NAME = re.compile(r"(?i:(^|[\W_])(id|no|nr|code|key|zip|sku|index))$|[a-z](ID|Id|No|Code)$")
 
 
 def infer_type(cells: Cells, column: Column) -> FieldType:
     """What most rows hold. A stray text among numbers is then refused, and does not make them categories."""
-    present = column.counts * ~column.missing
-    truths = values.truths(column)
-    if present[np.isnan(truths)].sum() <= 0.05 * present.sum() and len(np.unique(truths[~np.isnan(truths)])) == 2:
+    truths, words = values.truths(column), values.truth_words(column)
+    if column.share(np.isnan(truths)) <= 0.05 and words.nunique() == len(np.unique(truths[~np.isnan(truths)])) == 2:
         return "boolean"
-    if column.mostly(dates.days(cells, column)):
+    if column.share(dates.look_like_dates(column)) > 0.5:
         return "date"
     numbers = values.numbers(cells, column)
     read = ~np.isnan(numbers)
-    if not column.mostly(numbers):
+    if column.share(read) <= 0.5:
         return "category"
     strays = column.values[~read & ~column.missing]
     coded = len(strays) > 2 and strays.str.contains(r"\d").mean() > 0.5  # such as 85123A among 85123 and 85124
-    padded = column.values.str.fullmatch(r"0\d+").any()
     whole = (numbers[read] == numbers[read].round()).all()
-    return "category" if whole and (coded or padded or _CODE_NAME.search(column.name)) else "number"
+    return "category" if whole and (coded or _is_padded(column) or _CODE_NAME.search(column.name)) else "number"
 
 
-def reals(cells: Cells, column: Column, kind: FieldType, advice: str = "", known: Notation = UNKNOWN) -> np.ndarray:
+def other_type(cells: Cells, column: Column) -> FieldType | None:
+    """Of a category whose values seldom recur: what it holds instead, unless its values are identifiers or text.
+
+    So no column is left out for its name, or because some of its values could not be read.
+    """
+    lengths = column.values[~column.missing].str.count(r"\d")
+    if _is_padded(column) or (
+        lengths.min() == lengths.max() >= CODE_DIGITS and column.values.str.isalnum().mean() > 0.5
+    ):
+        return None
+    if column.share(dates.look_like_dates(column) | column.values.str.match(r"\d{1,2}:\d\d").to_numpy()) > QUANTITIES:
+        return "date"
+    decimals = column.values.str.fullmatch(r"\D{0,6}\d+([.,]\d{3})*[.,]\d+\D{0,6}").to_numpy()
+    return "number" if column.share(decimals | ~np.isnan(values.numbers(cells, column))) > QUANTITIES else None
+
+
+def _is_padded(column: Column) -> bool:
+    return bool(column.values.str.fullmatch(r"0\d+").any())
+
+
+def reals(cells: Cells, column: Column, kind: FieldType, advice: str = "", known: Notation | None = None) -> np.ndarray:
     """A float for each distinct value; NaN where it is missing."""
     if kind == "date":
         found = dates.days(cells, column, known)
@@ -48,12 +69,12 @@ def reals(cells: Cells, column: Column, kind: FieldType, advice: str = "", known
 def field_of(cells: Cells, column: Column, kind: FieldType, found: np.ndarray | None) -> Field:
     if found is None:
         return Field(column.name, kind, tuple(column.categories().values), gaps=bool(column.blank.any()))
-    notation, span, gaps = Notation(), (), np.isnan(found)
+    notation, gaps = Notation(), np.isnan(found)
     if kind == "date":
-        notation = Notation(dayfirst=dates.day_first(cells, column))
+        notation = dates.notation(cells, column)
     elif kind == "number" and not gaps.all():
         notation = Notation(values.decimal_mark(cells, column), values.unit(column))
-        span = (float(np.nanmin(found)), float(np.nanmax(found)))  # type: ignore[assignment]
+    span = () if kind == "boolean" or gaps.all() else (float(np.nanmin(found)), float(np.nanmax(found)))
     return Field(column.name, kind, (), notation, span, bool(gaps.any()))
 
 
@@ -67,8 +88,9 @@ def compare(cells: Cells, column: Column, field: Field, found: np.ndarray) -> li
     if field.type == "number" and len(units) > 1:
         theirs = f'"{field.notation.unit}"' if field.notation.unit else "none"
         cells.refuse(column, far if None in units else ~np.isnan(found), f"has another unit than the study's, {theirs}")
+    ends = [np.datetime64(round(end), "D") if field.type == "date" else f"{end:.4g}" for end in field.span]
     findings = {
-        f'a value of "{field.name}" far outside the study\'s, {low:.4g} to {high:.4g}': far,
+        f'a value of "{field.name}" far outside the study\'s, {" to ".join(map(str, ends))}': far,
         f'no value of "{field.name}", which the study always had; they get its mean': np.isnan(found)
         & (not field.gaps),
     }
@@ -85,7 +107,7 @@ def uselessness(column: Column, found: np.ndarray | None, examples: np.ndarray, 
         shared = np.bincount(column.codes, holder[column.codes] != examples, len(holder)) > 0
         filled = column.counts * (column.values != "").to_numpy()
         if 2 * filled[shared].sum() < filled.sum():
-            return "most of its values occur in one example only, as identifiers and free text do"
+            return IDENTIFIERS
         return None
     units = {"example": examples.max() + 1, "member set": members.max() + 1, "element": len(examples)}
     distinct = len(found) >= 10 and len(found) == units[level(column, examples, members)]

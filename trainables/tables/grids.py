@@ -1,8 +1,7 @@
-"""Rows as people lay them out in CSV files and worksheets: a title may come first, and a total last."""
+"""Rows as people lay them out in CSV files and worksheets: a title may come first, and remarks between."""
 
 import csv
 import io
-import re
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -13,11 +12,11 @@ import pyarrow as pa
 import pyarrow.csv
 
 from trainables.errors import InputError, unknown
-from trainables.tables.cells import Cells, left_out, number_as_text, require_size
+from trainables.tables import quotes
+from trainables.tables.cells import Cells, Column, NoRows, left_out, require_size
 from trainables.tables.schema import Dialect, Layout, key
 
 HEAD = 50  # rows among which the header is looked for
-TOTAL = r"(?i)(.* )?(sub-?)?totals?:?|sum"
 Rows = list[list[str]]
 
 
@@ -34,11 +33,17 @@ def read_delimited(path: Path, text: str, layout: Layout, dialect: Dialect) -> C
     first = next((row for row in head[start:] if sum(map(bool, row)) > 1), names)
     if not any([*names[len(first) :], *first[len(names) :]]):  # only one of them ends with a separator
         names = [*names, *first[len(names) :]][: len(first)]
+    elif layout.header and len(first) == len(names) + 1 and all(len(row) == len(first) for row in head[start:] if row):
+        if [row[0] for row in head[start:] if row][:9] != [str(i + 1) for i in range(9)]:
+            advice = "if the rows begin with their names, as R writes them, give that column a name"
+            raise InputError(f"{path}: the header has one cell fewer than the rows; {advice}")
+        names = ["", *names]  # R numbers its rows, and leaves that column out of the header
     reader = csv.reader(lines, delimiter=separator)
     list(islice(reader, start))
     body = text[sum(map(len, lines[: reader.line_num])) :].encode()
     if not body.strip():
-        raise InputError(f"{path}: it has no rows of data")
+        raise NoRows(f"{path}: it has no rows of data")
+    quotes.require_closed(path, body, separator, reader.line_num)
 
     uneven: dict[int, str] = {}  # by row number
 
@@ -59,11 +64,17 @@ def read_delimited(path: Path, text: str, layout: Layout, dialect: Dialect) -> C
     except pa.ArrowInvalid as error:
         problem = str(error)[:200]
     remarks = [number for number, line in uneven.items() if _is_remark(path, number, line, separator, len(names))]
-    if table is None or ('"' in text and _ends_in_quotes(table)):
-        raise InputError(f"{path}: not a table; is a quotation mark left open? {problem}")
+    if table is None:
+        raise InputError(f"{path}: not a table: {problem}")
     places = np.delete(np.arange(len(table) + len(uneven)), np.array(list(uneven), int) - start - 1) + start + 1
-    notes = [left_out(len(remarks), f"row {remarks[0]}", "it is a remark")] if remarks else []
-    return _tidied(replace(Cells.of(path, table, places, dialect), separator=separator, notes=notes), layout)
+    notes = _titles(head[:top])
+    if remarks:
+        notes.append(left_out(len(remarks), f"row {remarks[0]}", "it is a remark"))
+    columns = [Column.of(path, name, values) for name, values in zip(names, table.columns, strict=True)]
+    cells = replace(Cells.of(path, columns, places, dialect), separator=separator, notes=notes)
+    if b'"' in body:
+        quotes.refuse_swallowed_rows(cells, columns)
+    return _tidied(cells, layout)
 
 
 def read_workbook(path: Path, layout: Layout, dialect: Dialect) -> Cells:
@@ -81,26 +92,35 @@ def read_workbook(path: Path, layout: Layout, dialect: Dialect) -> Cells:
     heads = {name: _texts(sheet.to_python(skip_empty_area=False, nrows=HEAD)) for name, sheet in sheets.items()}
     fits = {name: _header(head, layout) for name, head in heads.items() if head}
     if not fits:
-        raise InputError(f"{path}: it has no rows of data")
+        raise NoRows(f"{path}: it has no rows of data")
     best = max(fits, key=lambda name: fits[name][0])
     if rivals := [name for name in fits if name != best and fits[name][0][:2] == fits[best][0][:2]]:
         raise InputError(f'{path}: the sheets "{best}" and "{rivals[0]}" both fit; set sheet to one')
     require_size(path, sheets[best].height, sheets[best].width)
-    rows, top = _texts(sheets[best].to_python(skip_empty_area=False)), fits[best][1]
-    start = top + layout.header
+    typed, top = sheets[best].to_python(skip_empty_area=False), fits[best][1]
+    rows, start = _texts(typed), top + layout.header
     for (first, column), (last, _) in sheets[best].merged_cell_ranges if merges else ():
         for row in rows[first + 1 : last + 1] if first >= start and column < len(rows[top]) else ():
             row[column] = rows[first][column]  # a cell that is merged downwards holds for all its rows
-    columns = [pa.array([row[i] for row in rows[start:]], pa.string()) for i in range(len(rows[top]))]
-    table = pa.table(columns, names=_names(rows[top], layout))
-    cells = _tidied(Cells.of(path, table, np.arange(start, len(rows)) + 1, dialect), layout)
-    return replace(cells, notes=[f'read from the sheet "{best}"'] * (len(fits) > 1) + cells.notes)
+    columns = []
+    for place, name in enumerate(_names(rows[top], layout)):
+        texts = Column.of(path, name, pa.array([row[place] for row in rows[start:]], pa.string()))
+        columns.append(
+            replace(texts, stored=any(isinstance(cell := row[place], float) and cell % 1 for row in typed[start:]))
+        )
+    notes = [f'read from the sheet "{best}"'] if len(fits) > 1 else []
+    cells = Cells.of(path, columns, np.arange(start, len(rows)) + 1, dialect)
+    return _tidied(replace(cells, notes=notes + _titles(rows[:top])), layout)
 
 
 def _texts(rows: list[list[Any]]) -> Rows:
-    return [
-        [number_as_text(str(c)).removesuffix(".0") if isinstance(c, float) else str(c) for c in row] for row in rows
-    ]
+    return [[str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell) for cell in row] for row in rows]
+
+
+def _titles(rows: Rows) -> list[str]:
+    """A note on the rows above the table, if they hold anything."""
+    filled = [number for number, row in enumerate(rows, 1) if "".join(row).strip()]
+    return [left_out(len(filled), f"row {filled[0]}", "it stands above the table")] if filled else []
 
 
 def _header(rows: Rows, layout: Layout) -> tuple[tuple[int, int, int], int]:
@@ -135,27 +155,7 @@ def _is_remark(path: Path, number: int, line: str, separator: str, width: int) -
     raise InputError(f"{path}: row {number} has {len(cells)} cells where the others have {width}; {advice}")
 
 
-def _ends_in_quotes(table: pa.Table) -> bool:
-    """A quotation mark left open in the last column takes the rest of the file into one cell."""
-    return len(table) > 0 and table.columns[-1][-1].as_py().endswith("\n")
-
-
 def _tidied(cells: Cells, layout: Layout) -> Cells:
-    columns = list(cells.columns.values())
-    cells = cells.without(np.logical_and.reduce([column.blank for column in columns]))
+    cells = cells.without(np.logical_and.reduce([column.blank for column in cells.columns.values()]))
     headings = [(column.values == column.name).to_numpy()[column.codes] for column in cells.columns.values()]
-    cells = cells.without(np.logical_and.reduce(headings) & layout.header, "it repeats the header")
-
-    columns = list(cells.columns.values())
-    last = np.arange(len(cells)) == len(cells) - 1
-    label, *others = (column for column in columns if column.text(len(cells) - 1))
-    text, unique = label.text(len(cells) - 1), label.counts[label.codes[-1]] == 1
-    if unique and not others and len(columns) > 2 and " " in text:
-        return _tidied(cells.without(last, "it is a remark"), layout)
-    marks = [column.values.str.fullmatch(TOTAL).to_numpy() for column in columns]
-    totals = np.logical_or.reduce([mark[column.codes] for mark, column in zip(marks, columns, strict=True)])
-    if totals.any():  # the word may be data, but then its row lacks nothing that all others have
-        lacking = np.logical_or.reduce([column.blank & ~column.blank[~totals].any() for column in columns])
-        closing = unique and bool(re.fullmatch(TOTAL, text))
-        cells = cells.without(totals & lacking | last & closing, "it is a total")
-    return cells
+    return cells.without(np.logical_and.reduce(headings) & layout.header, "it repeats the header")

@@ -6,11 +6,13 @@ import numpy as np
 
 from trainables.data import offsets_of
 from trainables.errors import InputError
-from trainables.tables import fields, leaks, sources
+from trainables.tables import fields, leaks
 from trainables.tables.cells import FILE, FOLDER, RECORD, Cells, Column
 from trainables.tables.encoding import Grouping
 from trainables.tables.options import TableOptions
 from trainables.tables.schema import Field, key
+
+SHOWN = 12
 
 
 @dataclass
@@ -28,10 +30,14 @@ class Inputs:
 
     def choose(self) -> tuple[Field, ...]:
         options, cells = self.options, self.cells
-        roles: list[object] = [sources.example_name(cells, options.layout), sources.member_name(cells, options.layout)]
-        roles += [options.target, options.group, options.split, *([FILE, FOLDER] if cells.folder else [])]
+        roles: list[object] = [cells.example_name(options.layout), cells.member_name(options.layout)]
+        roles += [options.target, options.group, options.split, options.fold_column]
+        if cells.folder:
+            roles += [FILE, FOLDER, *([RECORD] if cells.unit == RECORD else [])]
         taken = {key(name) for name in roles if name is not None}
-        taken |= {column for name in options.ignored for column in self._matching(name)}
+        for ignored in sorted({column for name in options.ignored for column in self._matching(name)} - taken):
+            self._say("left out, since ignore names it", cells.columns[ignored].name)
+            taken.add(ignored)
         types = {column: kind for name, kind in options.types.items() for column in self._matching(name)}
         if "" in cells.columns.keys() - taken:
             self._say("left out, since it has no name", "(unnamed)")
@@ -42,10 +48,15 @@ class Inputs:
         return tuple(filter(None, chosen))
 
     def notes(self) -> list[str]:
-        return [
-            f"{finding}: {', '.join(names[:12])}{f' and {len(names) - 12:,} more' * (len(names) > 12)}"
-            for finding, names in sorted(self.findings.items(), key=lambda item: item[0].startswith("left out"))
-        ]
+        """Every column that is left out is named, and the first few of each kind that is used."""
+        used, left_out = [], []
+        for finding, names in self.findings.items():
+            if finding.startswith("left out"):
+                left_out.append(f"{finding}: {', '.join(names)}")
+            else:
+                more = f" and {len(names) - SHOWN:,} more" if len(names) > SHOWN else ""
+                used.append(f"{finding}: {', '.join(names[:SHOWN])}{more}")
+        return used + left_out
 
     def _matching(self, name: object) -> list[str]:
         """A field of nested records may go by its own name, and a list or object stands for all that it holds."""
@@ -58,8 +69,12 @@ class Inputs:
         examples, members = self.grouping.examples, self.grouping.members
         kind = declared or fields.infer_type(self.cells, column)
         advice = f", or set types: {{{column.name}: category}}"
+        if not declared and kind == "category":
+            seldom_recurs = fields.uselessness(column.categories(), None, examples, members) == fields.IDENTIFIERS
+            if seldom_recurs and (other := fields.other_type(self.cells, column)):
+                kind, advice = other, f", or set ignore: [{column.name}]"
         found = None if kind == "category" else fields.reals(self.cells, column, kind, advice)
-        column = column.categories() if found is None else column
+        spellings, column = len(column.values), column.categories() if found is None else column
         if not declared:
             reason = fields.uselessness(column, found, examples, members)
             leaking = [] if reason else self._gives_away(column, found)
@@ -73,7 +88,11 @@ class Inputs:
                 self._say(f"left out, since {reason}", column.name)
                 return None
         gaps = (column.blank if found is None else column.missing[column.codes]).mean()
-        details = [f"{len(column.values):,} values"] * (found is None) + [f"{max(gaps, 0.01):.0%} missing"] * bool(gaps)
+        details = [f"{len(column.values):,} values"] if found is None else []
+        if spellings > len(column.values):
+            details.append(f"{spellings - len(column.values):,} more that differ only in case")
+        if gaps:
+            details.append(f"{max(gaps, 0.01):.0%} missing")
         shown = column.name + (f" ({', '.join(details)})" if details else "")
         self._say(f"{kind}, of the {fields.level(column, examples, members)}", shown)
         return fields.field_of(self.cells, column, kind, found)
@@ -89,7 +108,6 @@ class Inputs:
             offsets_of(np.bincount(examples))[:-1],
         )
         taken = ascending[rows[starts + (rng.random(len(filled)) * filled).astype(int)] % len(ascending)]
-        taken = np.nan_to_num(taken, nan=-1) if found is None else taken
         shuffled = map(rng.permutation, self.examined)
         return [leaks.gives_away(taken[asked], found is None, self.targets[asked], self.classes) for asked in shuffled]
 

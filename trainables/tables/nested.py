@@ -1,87 +1,97 @@
 """Records that hold lists, as a long table: a row per element, with the fields of its member set and example."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from trainables.errors import InputError, unknown
-from trainables.tables.cells import MEMBER, RECORD, Cells, number_as_text, require_size
+from trainables.tables.cells import MEMBER, RECORD, Cells, Column, require_size
 from trainables.tables.schema import Dialect, Layout, key
 
-Row = dict[str, str]
+Fields = list[tuple[str, pa.Array]]
 
 
-def flatten(source: object, records: list[Any], layout: Layout, dialect: Dialect) -> Cells:
+def flatten(source: object, records: pa.Table, layout: Layout, dialect: Dialect, numbers: set[str]) -> Cells:
     """A listed object's fields are named list.field. An empty list is one element without values."""
-    lists = [name for name in (layout.member, layout.element) if name]
-    for number, record in enumerate(records, 1):
-        if not isinstance(record, Mapping):
-            raise InputError(f"{source}: record {number} is not an object with named fields")
-    if lists and not layout.element and not any(_is_list(_field(record, lists[0])) for record in records):
-        lists = []  # each record is already an element, and `member` is one of its fields
-    columns: dict[str, list[str]] = {}
-    names: dict[str, str] = {}  # the first spelling of each key
-    places: list[int] = []
-    found: set[str] = set()
-    for number, record in enumerate(records, 1):
-        try:
-            for row in _rows(record, "", lists, {} if layout.example else {RECORD: str(number)}, found):
-                if MEMBER in row:
-                    row[MEMBER] = f"{number} {row[MEMBER]}"
-                for name, text in row.items():
-                    if name not in columns:
-                        columns[name] = columns.get(names.setdefault(key(name), name), [])
-                    if len(columns[name]) > len(places):
-                        raise InputError(f'two fields are named "{name}", apart from their case; rename one')
-                    columns[name].extend([""] * (len(places) - len(columns[name])) + [text])
-                places.append(number)
-        except InputError as error:
-            raise InputError(f"{source}: record {number}: {error}") from error
-        require_size(source, len(places), len(names))
-    if records and lists and lists[0] not in found:
-        raise InputError(f"{source}: {unknown('field', lists[0], map(str, records[0]))}")
-    arrays = {name: (columns[name] + [""] * len(places))[: len(places)] for name in names.values()}
-    return Cells.of(source, pa.table(arrays), np.array(places), dialect, RECORD)
+    fields = [
+        (name, column.combine_chunks()) for name, column in zip(records.column_names, records.columns, strict=True)
+    ]
+    member = next((values for name, values in fields if key(name) == key(layout.member)), None)
+    member_is_list = member is not None and (_is_list(member) or pa.types.is_null(member.type))
+    lists = [name for name in (layout.member if member_is_list else None, layout.element) if name]
+    places, prefix, columns = np.arange(len(records)) + 1, "", list[Column]()
+    if not layout.example:
+        columns.append(Column.of(source, RECORD, pa.array(places)))
+    for depth, name in enumerate(lists):
+        inner, fields = _take_list(source, fields, name)
+        columns += _columns(source, fields, prefix, numbers)
+        if depth:
+            columns.append(Column.of(source, MEMBER, pa.array(np.arange(len(inner)))))
+        lengths = pc.list_value_length(inner).fill_null(0).to_numpy().astype(np.int64)
+        require_size(source, int(lengths.clip(min=1).sum()), len(columns))
+        parents = np.arange(len(inner)).repeat(lengths.clip(min=1))
+        filled = lengths[parents] > 0
+        items = inner.flatten().take(pa.array(filled.cumsum() - 1, mask=~filled))
+        columns, places = [replace(column, codes=column.codes[parents]) for column in columns], places[parents]
+        fields, prefix = _fields(items), name
+    cells = Cells.of(source, [*columns, *_columns(source, fields, prefix, numbers)], places, dialect, RECORD)
+    return replace(cells, member_is_list=member_is_list)
 
 
-def _rows(item: Any, prefix: str, lists: list[str], above: Row, found: set[str]) -> Iterator[Row]:
-    inner = item if _is_list(item) and lists else _field(item, lists[0]) if lists else None
-    own = {} if inner is item else dict(_leaves(item, prefix, lists[0] if lists else None))
-    if not lists:
-        yield above | own
-        return
-    if inner is not None:
-        found.add(lists[0])
-        if not _is_list(inner):
-            raise InputError(f'"{lists[0]}" must hold a list')
-    children: Any = inner if inner is not None and len(inner) else [{}]
-    for place, child in enumerate(children):
-        yield from _rows(child, lists[0], lists[1:], above | own | ({MEMBER: str(place)} if lists[1:] else {}), found)
+def _fields(values: pa.Array) -> Fields:
+    """Of objects. Anything else is one field without a name."""
+    if not pa.types.is_struct(values.type):
+        return [("", values)]
+    return [(field.name, part) for field, part in zip(values.type, values.flatten(), strict=True)]
 
 
-def _leaves(value: Any, name: str, skipped: str | None = None) -> Iterator[tuple[str, str]]:
+def _take_list(source: object, fields: Fields, name: str) -> tuple[pa.Array, Fields]:
+    """The list of that name, and the other fields. Items that are lists themselves need no name."""
+    place = next((i for i, (field, _) in enumerate(fields) if key(field) in (key(name), "")), None)
+    if place is None:
+        raise InputError(f"{source}: {unknown('field', name, (field for field, _ in fields), 'it has')}")
+    values = fields[place][1]
+    if pa.types.is_null(values.type):
+        values = pa.nulls(len(values), pa.list_(pa.null()))
+    if not _is_list(values):
+        raise InputError(f'{source}: "{name}" must hold a list')
+    return values, fields[:place] + fields[place + 1 :]
+
+
+def _columns(source: object, fields: Fields, prefix: str, numbers: set[str]) -> list[Column]:
+    """Fields whose names differ only in case are one column, unless a record has both."""
+    merged: dict[str, tuple[str, pa.Array]] = {}
+    for name, values in _leaves(source, fields, prefix):
+        if key(name) in merged:
+            name, earlier = merged[key(name)]
+            if pc.any(pc.and_(earlier.is_valid(), values.is_valid())).as_py():
+                raise InputError(f'{source}: two fields are named "{name}", apart from their case; rename one')
+            values = pc.coalesce(earlier, values.cast(earlier.type))
+        merged[key(name)] = (name, values)
+    return [Column.of(source, name, values, numbers) for name, values in merged.values()]
+
+
+def _leaves(source: object, fields: Fields, prefix: str) -> Iterator[tuple[str, pa.Array]]:
     """A list of plain values is a vector, whose entries are named name.1, name.2 and so on."""
-    if isinstance(value, Mapping):
-        for part, inner in value.items():
-            if skipped is None or key(part) != key(skipped):
-                yield from _leaves(inner, f"{name}.{part}" if name else str(part))
-    elif _is_list(value):
-        for place, inner in enumerate(value, 1):
-            if isinstance(inner, Mapping) or _is_list(inner):
-                field = name.rpartition(".")[2]
-                raise InputError(f'"{field}" holds a list; name the outer list as member and the inner as element')
-            yield from _leaves(inner, f"{name}.{place}")
-    else:
-        yield name, "" if value is None else number_as_text(str(value)) if isinstance(value, float) else str(value)
+    for field, values in fields:
+        name = ".".join(filter(None, [prefix, field]))
+        if pa.types.is_struct(values.type):
+            yield from _leaves(source, _fields(values), name)
+        elif not _is_list(values):
+            yield name, values
+        elif pa.types.is_nested(values.type.value_type):
+            advice = "name the outer list as member and the inner as element"
+            raise InputError(f'{source}: "{field or prefix}" holds a list; {advice}')
+        else:
+            lengths, entries = pc.list_value_length(values).fill_null(0).to_numpy(), values.flatten()
+            starts = lengths.cumsum() - lengths
+            require_size(source, len(values), int(lengths.max(initial=0)))
+            for place in range(lengths.max(initial=0)):
+                yield f"{name}.{place + 1}", entries.take(pa.array(starts + place, mask=lengths <= place))
 
 
-def _field(item: Any, name: str) -> Any:
-    if not isinstance(item, Mapping):
-        return None
-    return item[name] if name in item else next((v for part, v in item.items() if key(part) == key(name)), None)
-
-
-def _is_list(value: object) -> bool:
-    return isinstance(value, list | tuple | np.ndarray)
+def _is_list(values: pa.Array) -> bool:
+    return isinstance(values, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray)

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from trainables.errors import InputError
 
 FieldType = Literal["number", "boolean", "date", "category"]
+PLAIN_NUMBER = r"0|-?[1-9]\d{0,14}"  # a text that any program gives back unchanged after reading it as a number
 PERIODS = (1, 7, 365.25)  # days; a date is also the sine and cosine of its place within each
 
 
@@ -24,6 +25,7 @@ class Dialect:
     encoding: str | None = None
     decimal: Literal[".", ","] | None = None
     dayfirst: bool | None = None
+    yearfirst: bool | None = None  # of dates whose year has two digits
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -37,9 +39,7 @@ class Notation:
     decimal: str | None = None
     unit: str | None = None
     dayfirst: bool | None = None
-
-
-UNKNOWN = Notation()
+    yearfirst: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,11 @@ class Layout:
     member: str | None = None  # a column or, in nested records, the field that lists the member sets
     element: str | None = None  # in nested records, the field that lists the elements
     header: bool = True
+    # The rest is for a join to the `targets` file.
+    file: str | None = None  # its column that names a folder's files, unless that is "file"
+    attributes: tuple[str, ...] = ()  # its columns that are inputs
+    joined: tuple[str, ...] = ()  # all of its columns that the study's data was given
+    in_folder: bool = False  # the study's data was a folder
 
 
 @dataclass(frozen=True)
@@ -57,7 +62,7 @@ class Field:
     categories: tuple[str, ...] = ()
     # What the study's file showed, to read a new one by and to compare it with.
     notation: Notation = Notation()
-    span: tuple[float, ...] = ()  # of a number: the least and the greatest
+    span: tuple[float, ...] = ()  # of a number or a date: the least and the greatest
     gaps: bool = False
 
     @property
@@ -71,6 +76,7 @@ class Schema:
 
     layout: Layout
     fields: tuple[Field, ...]
+    numbered: bool = False  # the study's examples were named by plain whole numbers
 
     def real_columns(self) -> dict[str, int]:
         """The first real column of each field that has any."""
@@ -87,7 +93,7 @@ class Schema:
         fields = [Field(f"token{i + 1}", "token") for i in range(tokens)]
         fields += [Field(f"real{i + 1}", "number") for i in range(reals)]
         named = (Field("value", fields[0].type),) if len(fields) == 1 else tuple(fields)
-        return cls(Layout("example", "member" if nested else None), named)
+        return cls(Layout("example", "member" if nested else None), named, numbered=True)
 
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> "Schema":
@@ -95,4 +101,6 @@ class Schema:
             Field(f["name"], f["type"], tuple(f["categories"]), Notation(**f["notation"]), tuple(f["span"]), f["gaps"])
             for f in content["fields"]
         )
-        return cls(Layout(**content["layout"]), tuple(fields))
+        lists = {name: tuple(content["layout"].get(name, ())) for name in ("attributes", "joined")}
+        layout = Layout(**content["layout"] | lists)
+        return cls(layout, tuple(fields), content.get("numbered", False))

@@ -2,72 +2,66 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from trainables.errors import InputError
-from trainables.tables import grids, nested
-from trainables.tables.cells import FILE, FOLDER, MEMBER, RECORD, Cells, Column, number_as_text, require_size
-from trainables.tables.schema import Dialect, Layout, key
+from trainables.tables import folders, grids, joins, nested, records, totals
+from trainables.tables.cells import FILE, RECORD, Cells, Column, NoRows, require_size
+from trainables.tables.schema import Dialect, Layout
+from trainables.tables.targets import Labels
 
 MOST_BYTES = 2**31  # of a file, and of its text once unpacked
-MOST_NOTES = 5  # on the files of a folder
 ARCHIVES = (".zip", ".7z", ".tar", ".tgz", ".bz2", ".xz", ".zst")
 WORKBOOKS, PARQUET, JSON = (".xlsx", ".xlsm", ".xls", ".ods"), (".parquet", ".pq"), (".json", ".jsonl", ".ndjson")
+Source = Path | pd.DataFrame
 
 
-def read(source: Path | pd.DataFrame, layout: Layout, dialect: Dialect, lone: bool = False) -> Cells:
-    """If `lone`, a table that nothing divides into examples is one example, unless it has a column "file"."""
-    if isinstance(source, pd.DataFrame):
-        cells = _from_arrow("the DataFrame", to_arrow(source), layout, dialect)
-    else:
-        try:
-            cells = (_read_folder if source.is_dir() else _read_file)(source, layout, dialect)
-        except (OSError, UnicodeEncodeError, pa.ArrowException) as error:
-            raise InputError(f"{source}: cannot be read: {getattr(error, 'strerror', None) or error}") from error
-    if not lone or layout.example or cells.folder or cells.unit == RECORD:
-        return cells
-    whole = Column.constant(FILE, _label(Path(cells.source).name), len(cells))
-    return replace(cells, columns={FILE: whole} | cells.columns, folder=True)
+def read_examples(
+    source: Source, listing: Source | None, layout: Layout, dialect: Dialect, target: str | None = None
+) -> tuple[Cells, Labels | None]:
+    """The rows that belong to an example, joined to the `targets` file if there is one, and that file's labels.
+
+    `target` is None in a prediction. There a table that nothing divides into examples is one example, or those of
+    its column "file".
+    """
+    data, labels = read(source, layout, dialect), None
+    joins_by_file = layout.in_folder and listing is not None and not data.find(layout.example)
+    if target is None and not data.folder and (joins_by_file or not (layout.example or data.unit == RECORD)):
+        whole = Column.constant(FILE, folders.label(data.name), len(data))
+        data = replace(data, columns={FILE: whole} | data.columns, folder=True)
+    if example := data.find(layout.example):
+        data = totals.without_totals(data, example, across_examples=target is not None)
+    if listing is not None:
+        # Its target, or else its key, tells its header and its sheet.
+        outline = Layout(target or layout.file or layout.example or FILE, header=layout.header)
+        data, labels = joins.join(data, read(listing, outline, replace(dialect, sheet=None)), layout)
+    elif lacking := [name for name in layout.joined if not data.find(name)]:
+        data.fail(
+            f'the study took "{lacking[0]}" from its targets file; add that column, or give such a file as targets'
+        )
+    return data.with_values(data.example_name(layout)), labels
 
 
-def with_examples(cells: Cells, layout: Layout) -> Cells:
-    """Without the rows that belong to no example."""
-    name = example_name(cells, layout)
-    return cells.without(cells[name].blank, f'no value of "{name}"')
+def read(source: Source, layout: Layout, dialect: Dialect) -> Cells:
+    try:
+        if isinstance(source, pd.DataFrame):
+            return _from_arrow("the DataFrame", records.from_frame(source), layout, dialect)
+        if source.is_dir():
+            return folders.read(source, partial(_read_part, layout=layout, dialect=dialect))
+        return _read_file(source, layout, dialect)
+    except (OSError, UnicodeEncodeError, pa.ArrowException) as error:
+        name = source if isinstance(source, Path) else "the DataFrame"
+        raise InputError(f"{name}: cannot be read: {getattr(error, 'strerror', None) or error}") from error
 
 
-def example_name(cells: Cells, layout: Layout) -> str:
-    if not (layout.example or cells.folder or cells.unit == RECORD):
-        cells.fail("set example to the column whose equal values make rows one example")
-    return layout.example or (FILE if cells.folder else RECORD)
-
-
-def member_name(cells: Cells, layout: Layout) -> str | None:
-    """None for plain sets."""
-    if cells.find(MEMBER):
-        return MEMBER
-    listed = cells.unit == RECORD and not cells.find(layout.member)
-    return None if listed else layout.member
-
-
-def to_arrow(frame: pd.DataFrame) -> pa.Table:
-    """A named index counts as columns, and a column of mixed values as text."""
-    if any(name is not None and name not in frame for name in frame.index.names):
-        frame = frame.reset_index()
-    arrays = []
-    for _, column in frame.items():
-        try:
-            arrays.append(pa.array(column, from_pandas=True))
-        except (pa.ArrowException, OverflowError):
-            if column.map(lambda value: isinstance(value, list | dict)).any():
-                raise InputError(f'the DataFrame: "{column.name}" holds lists of mixed kinds of values') from None
-            arrays.append(pa.array(column.astype(str), from_pandas=True))
-    return pa.table(arrays, names=list(map(str, frame.columns)))
+def _read_part(path: Path, layout: Layout, dialect: Dialect) -> Cells:
+    cells = _read_file(path, replace(layout, example=None), dialect)
+    return cells if cells.find(layout.example) else totals.without_totals(cells, None, across_examples=False)
 
 
 def _read_file(path: Path, layout: Layout, dialect: Dialect) -> Cells:
@@ -77,17 +71,18 @@ def _read_file(path: Path, layout: Layout, dialect: Dialect) -> Cells:
     if suffix in PARQUET:
         from pyarrow import parquet
 
-        with parquet.ParquetFile(path) as file:
+        # In nanoseconds, the default, Spark's 9999-12-31 would wrap round to 1816.
+        with parquet.ParquetFile(path, coerce_int96_timestamp_unit="us") as file:
             require_size(path, file.metadata.num_rows, file.metadata.num_columns)
             return _from_arrow(path, file.read(), layout, dialect)
     if path.stat().st_size > MOST_BYTES:
         raise InputError(f"{path}: too large; the limit is {MOST_BYTES // 2**30} GB")
     if suffix in WORKBOOKS:
         return grids.read_workbook(path, layout, dialect)
-    text = _text(path, dialect.encoding)
     if suffix in JSON:
-        return nested.flatten(path, _records(path, text), layout, dialect)
-    return grids.read_delimited(path, text, layout, dialect)
+        table, numbers = records.from_json(path, _text(path, dialect.encoding))
+        return nested.flatten(path, table, layout, dialect, numbers)
+    return grids.read_delimited(path, _text(path, dialect.encoding), layout, dialect)
 
 
 def _text(path: Path, encoding: str | None) -> str:
@@ -106,59 +101,18 @@ def _text(path: Path, encoding: str | None) -> str:
         advice = "save it as UTF-8, or set encoding (cp1252 for Excel on Western Windows)"
         raise InputError(f"{path}: line {line} is not {error.encoding} text; {advice}") from error
     if not text or text.isspace():
-        raise InputError(f"{path}: the file is empty")
+        raise NoRows(f"{path}: the file is empty")
     return text
 
 
-def _records(path: Path, text: str) -> list[Any]:
-    """From a JSON array, or from one value after another."""
-    decoder, values, place = json.JSONDecoder(parse_float=number_as_text, parse_int=str), [], 0
-    try:
-        while (place := json.decoder.WHITESPACE.match(text, place).end()) < len(text):  # type: ignore[attr-defined]
-            value, place = decoder.raw_decode(text, place)
-            values += value if isinstance(value, list) else [value]
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: not JSON: {error}") from error
-    return values
-
-
 def _from_arrow(source: object, table: pa.Table, layout: Layout, dialect: Dialect) -> Cells:
-    table = table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
-    if not layout.header and table.column_names == list(map(str, range(table.num_columns))):  # as pandas numbers them
-        table = table.rename_columns([str(i + 1) for i in range(table.num_columns)])
+    names = ["" if name.startswith("__index_level_") else name for name in table.column_names]  # as in pandas's CSV
+    if not layout.header and names == list(map(str, range(len(names)))):  # as pandas numbers them
+        names = [str(i + 1) for i in range(len(names))]
     if any(pa.types.is_nested(column.type) for column in table.columns):
-        return nested.flatten(source, table.to_pylist(), layout, dialect)
-    return Cells.of(source, table, np.arange(len(table)) + 1, dialect)
-
-
-def _label(name: str | Path) -> str:
-    return Path(str(name).removesuffix(".gz")).with_suffix("").as_posix()
-
-
-def _read_folder(folder: Path, layout: Layout, dialect: Dialect) -> Cells:
-    """Each file's rows, with its path (without the extension) in "file" and that of its subfolder in "folder"."""
-    names = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-    names = [name for name in names if not any(part.startswith((".", "~$")) for part in name.parts)]
-    if not names:
-        raise InputError(f"{folder}: the folder has no files")
-    parts: list[Cells] = []
-    labels: dict[str, Path] = {}
-    tables, rows = [], 0
-    for name in names:
-        cells = _read_file(folder / name, replace(layout, example=None), dialect)
-        parts.append(cells)
-        if odd := (cells.columns.keys() ^ parts[0].columns.keys()) | (cells.columns.keys() & {FILE, FOLDER}):
-            cells.fail(f'the column "{min(odd)}" must be in all files or none, and not be called file or folder')
-        label = _label(name)
-        if labels.setdefault(label, name) != name:
-            cells.fail(f"{labels[label]} has the same name; keep one")
-        require_size(folder, rows := rows + len(cells), len(cells.columns))
-        added = {FILE: label, FOLDER: name.parent.as_posix()}
-        columns = {c.name: pa.array(cells[c.name].values).take(cells[c.name].codes) for c in parts[0].columns.values()}
-        tables.append(pa.table(columns | {key(name): pa.repeat(text, len(cells)) for name, text in added.items()}))
-    places = np.concatenate([part.places for part in parts])
-    whole = Cells.of(folder, pa.concat_tables(tables), places, dialect, parts[0].unit)
-    notes = [f"{part.source}: {note}" for part in parts for note in part.notes]
-    if len(notes) > MOST_NOTES:
-        notes[MOST_NOTES:] = [f"and {len(notes) - MOST_NOTES:,} more such notes on its files"]
-    return replace(whole, separator=parts[0].separator, folder=True, notes=notes)
+        unnamed = [place for place, name in enumerate(names) if not name]
+        named = table.rename_columns(names).select([place for place in range(len(names)) if place not in unnamed])
+        return nested.flatten(source, named, layout, dialect, set())
+    require_size(source, table.num_rows, table.num_columns)
+    columns = [Column.of(source, name, values) for name, values in zip(names, table.columns, strict=True)]
+    return Cells.of(source, columns, np.arange(len(table)) + 1, dialect)

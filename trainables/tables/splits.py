@@ -23,8 +23,14 @@ def one_split(targets: np.ndarray, groups: np.ndarray, rng: np.random.Generator)
 
 def folds(targets: np.ndarray, groups: np.ndarray, count: int, rng: np.random.Generator) -> tuple[Split, ...]:
     """Every example is tested in one fold, and has no part in that fold's training or validation."""
-    part = _deal(targets, groups, count, rng)
-    return tuple(given(np.where(part == fold, TEST, TRAIN), targets, groups, rng) for fold in range(count))
+    return given_folds(_deal(targets, groups, count, rng), targets, groups, rng)
+
+
+def given_folds(
+    part: np.ndarray, targets: np.ndarray, groups: np.ndarray, rng: np.random.Generator
+) -> tuple[Split, ...]:
+    """`part` is the fold that tests each example, counted from 0."""
+    return tuple(given(np.where(part == fold, TEST, TRAIN), targets, groups, rng) for fold in range(part.max() + 1))
 
 
 def given(roles: np.ndarray, targets: np.ndarray, groups: np.ndarray, rng: np.random.Generator) -> Split:

@@ -7,8 +7,9 @@ import pandas as pd
 
 from trainables.data import Kind
 from trainables.tables import fields, values
-from trainables.tables.cells import Cells, Column
+from trainables.tables.cells import FILE, Cells, Column
 
+_TRUTHS = values.TRUTH | {"0": 0.0, "1": 1.0}
 MOST_CLASSES = 1000
 NOTHINGS = ("none", "nat", "-", "--", ".")  # missing among numbers, but fair names for a class
 
@@ -19,6 +20,7 @@ class Labels:
 
     cells: Cells
     names: Column  # of the examples
+    key: str = ""  # the column of a second file that joins it to the data
 
     def per_example(self, column: Column, found: np.ndarray) -> pd.Series:
         """By name, each example's one value among `found`, a float per row; examples with only NaN are left out."""
@@ -29,8 +31,8 @@ class Labels:
         if len(clashing):
             pair = (first[self.names.codes[clashing[0]]], clashing[0])
             both = ", ".join(f"{column.text(row)} in {self.cells.where(row)}" for row in pair)
-            owner = self.names.text(clashing[0])
-            self.cells.fail(f'example {owner} has two values of "{column.name}" ({both}); each example needs one')
+            owner, kind = self.names.text(clashing[0]), self.names.name if self.names.name == FILE else "example"
+            self.cells.fail(f'{kind} {owner} has two values of "{column.name}" ({both}); it needs one')
         return pd.Series(found[first[first >= 0]], self.names.values[first >= 0])
 
     def texts(self, column: Column) -> pd.Series:
@@ -39,28 +41,54 @@ class Labels:
         return pd.Series(column.values.to_numpy()[codes.astype(int)], codes.index, str)
 
 
-def read(labels: Labels, name: str, predict: str | None) -> tuple[pd.Series, dict[float, str] | None]:
-    """The examples' targets, and the name of each value if they are classes."""
+def read(
+    labels: Labels, name: str, predict: str | None, as_written: bool
+) -> tuple[pd.Series, dict[float, str] | None, list[str]]:
+    """The examples' targets, the name of each value if they are classes, and notes.
+
+    Different texts are different classes. The exceptions are spellings of one truth word and, unless `as_written`,
+    1 and 1.0.
+    """
     cells, column = labels.cells, labels.cells[name]
-    numeric = column.mostly(values.numbers(cells, column))
+    numbers = values.numbers(cells, column)
+    numeric = column.share(~np.isnan(numbers)) > 0.5
     if predict == "number" or (numeric and predict is None):
-        found = fields.reals(cells, column, "number", ", or set predict: class")
-    elif fields.infer_type(cells, column) == "boolean":
-        found = fields.reals(cells, column, "boolean")
-    elif numeric and not np.isnan(values.numbers(cells, column)[~column.missing]).any():
-        found = fields.reals(cells, column, "number")
-    else:
-        found = np.empty(len(column.values))
-        found[column.codes] = column.categories().codes
-        found[_unlabelled(cells, column)] = np.nan
-    targets = labels.per_example(column, found[column.codes])
-    if predict == "number" or (numeric and predict is None and targets.nunique() > 2):
-        return targets, None
-    spellings = pd.DataFrame({"text": column.values, "rows": -column.counts}).sort_values(["rows", "text"]).text
-    names = {}
-    for code, text in zip(spellings.index[::-1], spellings[::-1], strict=True):  # the commonest spelling comes last
-        names[found[code]] = f"{found[code]:.15g}" if numeric and predict is None else text
-    return targets, names
+        targets = labels.per_example(
+            column, fields.reals(cells, column, "number", ", or set predict: class")[column.codes]
+        )
+        if predict == "number" or targets.nunique() > 2:
+            return targets, None, []
+    words = values.truth_words(column)
+    all_numbers, all_words = (not np.asarray(pd.isna(found))[~column.missing].any() for found in (numbers, words))
+    absent = column.missing if all_numbers or all_words else _unlabelled(cells, column)
+    texts = words if all_words else column.values
+    if all_numbers and not as_written:
+        texts = texts.str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True)
+    spellings = pd.DataFrame({"text": column.values, "class": texts, "rows": column.counts})[~absent]
+    spellings["order"] = numbers[~absent] if all_numbers else _order(texts[~absent])
+    classes = spellings.sort_values(["order", "class", "rows", "text"], ascending=[True, True, False, True])
+    classes = classes.drop_duplicates("class").reset_index(drop=True)  # each by its commonest spelling
+    _refuse_doubtful(cells, name, classes, settled=all_words or (all_numbers and as_written))
+    found = np.where(absent, np.nan, pd.Index(classes["class"]).get_indexer(pd.Index(texts)))
+    others = ", ".join(f'"{text}"' for text in spellings.text[~spellings.text.isin(classes.text)])
+    notes = [f'"{name}" also has {others}, taken as other spellings of its classes'] if others else []
+    return labels.per_example(column, found[column.codes]), dict(enumerate(classes.text)), notes
+
+
+def _order(texts: pd.Series) -> np.ndarray:
+    """Alphabetical, whatever the case of a word."""
+    return Column("", np.arange(len(texts)), texts).categories().codes
+
+
+def _refuse_doubtful(cells: Cells, name: str, classes: pd.DataFrame, settled: bool) -> None:
+    """Two labels may be one class that is spelled in two ways: Cat and cat, 3.1 and 3.10, or 1 and true."""
+    twins, truths = classes.text[classes.order.duplicated(keep=False)], classes.text.str.lower().map(_TRUTHS)
+    if truths.notna().all() and classes.text.str.isdigit().any():
+        twins = classes.text[truths.duplicated(keep=False)]
+    if len(twins) and not settled:
+        apart = "set predict: class" if classes.text.str.contains(r"\d").all() else "rename one"
+        pair = " and ".join(f'"{text}"' for text in twins[:2])
+        cells.fail(f'"{name}" has {pair}; spell them alike if they are one class, and otherwise {apart}')
 
 
 def _unlabelled(cells: Cells, column: Column) -> np.ndarray:

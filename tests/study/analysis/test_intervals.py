@@ -127,6 +127,30 @@ def test_a_verdict_says_what_the_comparisons_show(model, size, verdict):
     assert verdicts.judge(examples, *found, models=2).verdict == verdict
 
 
+@pytest.mark.parametrize("metric", ["mae", "mse"])
+def test_a_constant_that_happens_to_suit_the_tested_targets_has_not_learned(metric):
+    rng, learned = np.random.default_rng(0), []
+    for _ in range(200):
+        examples = examples_of(metric, rng.normal(size=200))
+        model, constant = (
+            estimate_of(examples, 0.1 * rng.normal() + spread * rng.normal(size=200)) for spread in (1e-3, 0)
+        )
+        learned.append(verdicts.judge(examples, model, constant, constant, 1).verdict == "learned")
+    assert np.mean(learned) <= 0.05
+
+
+def test_a_good_models_lead_over_the_constant_is_covered_although_it_varies_with_the_targets():
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(400):
+        examples = examples_of("mse", rng.normal(size=200))
+        model, constant = (
+            estimate_of(examples, said) for said in (examples.targets + 0.2 * rng.normal(size=200), np.zeros(200))
+        )
+        _, low, high = verdicts.judge(examples, model, constant, constant, 1).over_constant
+        covered.append(low <= 0.04 - 1 <= high)
+    assert np.mean(covered) >= 0.92
+
+
 def test_a_random_ranking_does_not_beat_the_constant_on_average_precision():
     """Its average precision is above the share of positives, which is a constant's, in every small sample."""
     rng, examples = np.random.default_rng(0), examples_of("average_precision", np.arange(400) % 20 == 0, folds=10)

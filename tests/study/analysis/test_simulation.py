@@ -10,13 +10,13 @@ from benchmarks.verdicts import NARROW, WIDE, Design
 
 REPETITIONS = 200
 DESIGNS = [  # each with a signal at which there is some power, but not full
-    Design("balanced", "accuracy", 40, folds=True, grouped=True, inputs=NARROW, seeds=5, signal=0.5),
-    Design("balanced", "accuracy", 200, folds=False, grouped=False, inputs=NARROW, seeds=2, signal=0.4),
-    Design("balanced", "accuracy", 200, folds=True, grouped=True, inputs=WIDE, seeds=3, signal=0.6),
-    Design("5%", "auroc", 200, folds=True, grouped=False, inputs=WIDE, seeds=2, signal=0.75),
-    Design("5%", "auroc", 2000, folds=False, grouped=True, inputs=NARROW, seeds=4, signal=0.2),
-    Design("numbers", "mae", 40, folds=False, grouped=False, inputs=NARROW, seeds=3, signal=0.5),
-    Design("numbers", "mae", 200, folds=True, grouped=True, inputs=NARROW, seeds=2, signal=0.6),
+    Design("balanced", "accuracy", 40, split="folds", grouped=True, inputs=NARROW, seeds=5, signal=0.5),
+    Design("balanced", "accuracy", 200, split="given", grouped=False, inputs=NARROW, seeds=2, signal=0.4),
+    Design("balanced", "accuracy", 200, split="folds", grouped=True, inputs=WIDE, seeds=3, signal=0.6),
+    Design("5%", "auroc", 200, split="folds", grouped=False, inputs=WIDE, seeds=2, signal=0.75),
+    Design("5%", "auroc", 2000, split="one", grouped=True, inputs=NARROW, seeds=4, signal=0.2),
+    Design("numbers", "mae", 40, split="given", grouped=False, inputs=NARROW, seeds=3, signal=0.5),
+    Design("numbers", "mae", 200, split="folds", grouped=True, inputs=NARROW, seeds=2, signal=0.6),
 ]
 
 
@@ -24,7 +24,7 @@ def allowance(share):
     return 2 * np.sqrt(share * (1 - share) / REPETITIONS)
 
 
-@pytest.mark.parametrize("design", DESIGNS, ids=lambda d: f"{d.metric}-{d.tested}-{'folds' if d.folds else 'one'}")
+@pytest.mark.parametrize("design", DESIGNS, ids=lambda d: f"{d.metric}-{d.tested}-{d.split}")
 def test_level_coverage_and_power(design):
     noise = verdicts.repeat(replace(design, signal=0), REPETITIONS)
     signal = verdicts.repeat(replace(design, models=1), REPETITIONS)
@@ -37,7 +37,7 @@ def test_level_coverage_and_power(design):
 
 @pytest.mark.parametrize(("target", "metric"), verdicts.DEFAULTS + verdicts.OTHERS)
 def test_the_simulations_true_scores_are_those_of_a_large_sample(target, metric):
-    design, rng = Design(target, metric, 40_000, False, False, NARROW, 1, signal=0.6), np.random.default_rng(0)
+    design, rng = Design(target, metric, 40_000, "one", False, NARROW, 1, signal=0.6), np.random.default_rng(0)
     inputs, targets, _, _ = verdicts.draw(design, rng)
     model = verdicts.fit(design, inputs[:300], targets[:300], 1, rng)
     sampled = verdicts.score(metric, design.kind, verdicts.predict(design, inputs, *model).outputs[0], targets)

@@ -25,3 +25,17 @@ def load(path, content=None, **options):
     if content is not None:
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
     return Table(path=path, **OPTIONS | options).load(np.random.default_rng(0))
+
+
+def write(frame, path):
+    """In the format that the path's suffix names."""
+    as_records = {"orient": "records", "date_format": "iso", "double_precision": 15}
+    {
+        ".csv": lambda: frame.to_csv(path, index=False),
+        ".tsv": lambda: frame.to_csv(path, index=False, sep="\t"),
+        ".json": lambda: frame.to_json(path, indent=1, **as_records),
+        ".jsonl": lambda: frame.to_json(path, lines=True, **as_records),
+        ".parquet": lambda: frame.to_parquet(path),
+        ".xlsx": lambda: frame.to_excel(path, index=False),
+    }[path.suffix]()
+    return path

@@ -27,7 +27,7 @@ def read(tmp_path):
 
 
 def encoded(source, schema, **dialect):
-    cells = sources.read(source, schema.layout, Dialect(**dialect), lone=True)
+    cells = sources.read_examples(source, None, schema.layout, Dialect(**dialect))[0]
     return encoding.encode(cells, encoding.Grouping.of(cells, schema.layout), schema)
 
 
@@ -44,9 +44,10 @@ def day(text):
         (["20%", "35%"], "0.3", 0.3),
         (["$5", "$9"], "7", 7),
         (["25/03/2021", "01/02/2021"], "01/02/2021", day("2021-02-01")),
-        (["03/25/2021", "01/02/2021"], "01/02/65", day("1965-01-02")),
+        (["03/25/1951", "01/02/2021"], "01/02/65", day("1965-01-02")),
         (["2021-03-25", "9999-12-31"], "9999-12-31", day("9999-12-31")),
         (["01999", "02134"], "2134", 1),
+        (["01999", "02134"], "2134.0", 1),
     ],
 )
 def test_one_row_is_read_as_the_studys_file_was(read, studied, new, value):
@@ -64,6 +65,8 @@ def test_a_stored_number_is_never_read_by_the_studys_notation(read):
     ("studied", "new", "message"),
     [
         (["8.500", "700,50"], "8.500\t2.1", "set decimal"),
+        (["8.5", "9"], "1.234\t\nb\t2,5\t", "set decimal"),
+        (["25/03/2021", "01/02/2021"], "01/02/2021\t\nb\t03/25/2021\t", "set dayfirst"),
         (["5 kg", "9 kg"], "11 lb\t", 'another unit than the study\'s, "kg"'),
         (["20%", "35%"], "20\t", "another unit"),
     ],
@@ -77,6 +80,12 @@ def test_values_unlike_any_in_the_study_are_noted(read):
     assert read(["5", "9"], "customer\tx\na\t5000\nb\t\n")[1] == [
         '1 row has a value of "x" far outside the study\'s, 5 to 9',
         '1 row has no value of "x", which the study always had; they get its mean',
+    ]
+
+
+def test_far_dates_are_noted_as_far_numbers_are(read):
+    assert read(["2021-01-01", "2021-12-31"], "customer\tx\na\t1900-01-01\nb\t9999-12-31\nc\t2022-03-01\n")[1] == [
+        '2 rows have a value of "x" far outside the study\'s, 2021-01-01 to 2021-12-31'
     ]
 
 

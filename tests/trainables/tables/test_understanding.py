@@ -61,6 +61,63 @@ def test_a_column_that_gives_the_target_away_is_named_and_left_out_unless_asked_
     assert len(read(frame, types={"leak": kind}).schema.fields) == 2
 
 
+@pytest.mark.parametrize("examples", [10, 20, 300])
+@pytest.mark.parametrize("target", ["class", "number"])
+@pytest.mark.parametrize("gaps", [0, 1, 0.4])
+def test_a_copy_of_the_target_is_left_out_with_gaps_and_with_few_examples(read, examples, target, gaps):
+    frame = many(examples)
+    frame["churned"] = np.arange(examples) % 2 if target == "class" else np.random.default_rng(1).normal(size=examples)
+    frame["copy"] = frame.churned.where(frame.index >= (gaps if gaps == 1 else gaps * examples))
+    assert [field.name for field in read(frame).schema.fields] == ["x"]
+
+
+def test_no_column_is_left_out_for_its_name_and_ignored_ones_are_named(read):
+    frame = many(300).assign(quality_index=np.arange(300) * 7 % 499, **{f"c{i}": i for i in range(15)})
+    data = read(frame, ignore=["x"])
+    assert [(field.name, field.type) for field in data.schema.fields] == [("quality_index", "number")]
+    assert "left out, since ignore names it: x" in data.notes and any(note.endswith("c13, c14") for note in data.notes)
+
+
+@pytest.mark.parametrize(
+    ("labels", "options", "classes"),
+    [
+        (["T", "F", "N"], {}, ("F", "N", "T")),
+        (["1.5", "1.50", "2"], {"predict": "class"}, ("1.5", "1.50", "2")),
+        (["01", "02"], {}, ("01", "02")),
+        (["1.0", "0.0"], {}, ("0.0", "1.0")),
+        (["Yes", "Yes", "y", "NO"], {}, ("NO", "Yes")),
+    ],
+)
+def test_classes_are_as_they_were_written(read, labels, options, classes):
+    assert read(many(60).assign(churned=np.resize(labels, 60)), **options).classes == classes
+
+
+def test_three_letters_that_look_like_truth_values_are_three_categories(read):
+    assert read(many(60).assign(x=["T", "F", "N"] * 20)).schema.fields[0].categories == ("F", "N", "T")
+
+
+@pytest.mark.parametrize("share", [0.02, 0.3, 0.8])
+@pytest.mark.parametrize("stand_in", ["9999-12-31", "1900-01-01"])
+def test_a_stand_in_date_does_not_flatten_the_real_ones(read, share, stand_in):
+    days, real = np.random.default_rng(0).integers(365, size=1200), np.arange(1200) % 50 >= 50 * share
+    dates = np.where(real, (np.datetime64("2021-01-01") + days).astype(str), stand_in)
+    scaled = prepare(read(many().assign(x=dates))).data.sets.reals[:, 0]
+    assert scaled[real].std() > 0.5 and np.corrcoef(scaled[real], days[real])[0, 1] > 0.999
+    assert not scaled[real].min() <= scaled[~real][0] <= scaled[real].max()
+
+
+def test_folds_come_from_a_column(read):
+    frame = many(60).assign(part=[10, 9, 2] * 20, family=np.arange(60) // 2, churned=[0, 1] * 30)
+    data = read(frame, folds="part")
+    assert [fold.test.tolist() for fold in data.folds] == [list(range(start, 60, 3)) for start in (2, 1, 0)]
+    assert all(sorted(np.concatenate(fold)) == list(range(60)) for fold in data.folds)
+    assert "part" not in [field.name for field in data.schema.fields]
+    with pytest.raises(InputError, match='is on both sides of "part"'):
+        read(frame, folds="part", group="family")
+    with pytest.raises(InputError, match='example c0000 has no value of "part"'):
+        read(frame.assign(part=frame.part[1:]), folds="part")
+
+
 def test_a_column_that_tells_the_target_only_as_a_whole_set_is_kept(read):
     frame = many(100).loc[np.arange(20_000) % 100]
     frame["x"] = np.random.default_rng(0).random(len(frame)) + 0.2 * frame.churned
