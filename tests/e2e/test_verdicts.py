@@ -79,7 +79,7 @@ def tables(tmp_path_factory):
 
 def test_scikit_learn_reproduces_every_test_score(tables):
     assert_reproduced(tables[0] / "out")
-    rows = read_predictions(tables[0] / "out").query("task == 'donors'")
+    rows = read_predictions(tables[0] / "out").query("task == 'donors' and not model.str.endswith('/trial')")
     assert rows.groupby("model").size().to_dict() == {
         **{"constant_baseline": 900, "size_baseline": 900, "mi_cnn": 1800, "dear": 1800}
     }

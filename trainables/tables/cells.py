@@ -224,6 +224,11 @@ def _distinct_texts(given: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, pd.S
     """Each row's code, and the texts. A whole number is written out, also if it was stored as a float."""
     if pa.types.is_floating(given.type):
         given = given.cast(pa.float32()) if pa.types.is_float16(given.type) else given
+    elif pa.types.is_dictionary(given.type) and given.type.value_type == pa.string() and not given.null_count:
+        given = given.combine_chunks() if isinstance(given, pa.ChunkedArray) else given
+        used = np.bincount(given.indices.to_numpy(), minlength=len(given.dictionary)) > 0
+        codes = (used.cumsum(dtype=np.int32) - 1)[given.indices.to_numpy()]
+        return codes, pd.Series(given.dictionary.filter(used), dtype=str)
     elif not (pa.types.is_integer(given.type) or pa.types.is_temporal(given.type)):
         given = given.cast(pa.large_string())
     coded = (given.combine_chunks() if isinstance(given, pa.ChunkedArray) else given).dictionary_encode("encode")

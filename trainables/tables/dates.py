@@ -16,12 +16,18 @@ _NAMED_MONTH = rf"(?i)^([a-z]{{3,9}},? )?(({_DAY}{_MONTH}|{_MONTH}{_DAY})\d{{2,4
 _SHORT_YEAR = r"(?i)^((?:\d{1,2}\W(?:\d{1,2}|[a-z]{3,9})|[a-z]{3,9} \d{1,2},?)\W)(DECADE\d)($|\s)"
 _NAMED_OFFSET = r" ?(?:GMT|UTC) ?([+-]\d[\d:]*)(?: \(.*\))?$"  # dateutil would turn its sign round
 _ZONE_NAME = r".*\d:\d\d\S*(?: ?[AaPp][Mm])? +\(?[A-Za-z][A-Za-z/_ ]{2,}\)?(?: \d{4})?$"
+_SERIAL, _SERIAL_OF_1970 = r"[2-5]\d{4}([.,]\d+)?", 25569  # a spreadsheet's count of days, from 1954 to 2064
 _A_DAY = np.timedelta64(1, "D")
 
 
 def look_like_dates(column: Column) -> np.ndarray:
     text = column.values
     return (text.str.match(rf"{_YEAR_FIRST}|{_THREE_NUMBERS}|^\d{{4}}-\d\d$") | text.str.match(_NAMED_MONTH)).to_numpy()
+
+
+def may_be_serials(column: Column) -> bool:
+    """Whether these numbers may be dates that a spreadsheet wrote without their format."""
+    return bool(column.values[~column.missing].str.fullmatch(_SERIAL).all())
 
 
 def days(cells: Cells, column: Column, known: Notation | None = None) -> np.ndarray:
@@ -42,7 +48,8 @@ def days(cells: Cells, column: Column, known: Notation | None = None) -> np.ndar
     if order.dayfirst is not None:
         text = text.str.replace(_THREE_NUMBERS, r"\3-\2-\1" if order.dayfirst else r"\3-\1-\2", regex=True)
     text = text[~text.str.match(r"\d{4}-(1[3-9]|[2-9]\d)")]  # dateutil would take such a month for the day
-    result = np.full(len(dated), np.nan)
+    serials = column.values.where(column.values.str.fullmatch(_SERIAL)).str.replace(",", ".")
+    result = serials.astype(float).to_numpy() - _SERIAL_OF_1970
     for form in ("ISO8601", "mixed"):  # the second is slow
         with warnings.catch_warnings(action="ignore"):
             moments = pd.to_datetime(text, format=form, utc=True, errors="coerce")

@@ -52,6 +52,7 @@ def read_delimited(path: Path, text: str, layout: Layout, dialect: Dialect) -> C
         return "skip" if len(uneven) < 10_000 else "error"
 
     table, problem = None, ""
+    coded = pa.dictionary(pa.int32(), pa.string())  # each distinct text is then kept once
     try:
         table = pyarrow.csv.read_csv(
             pa.py_buffer(body),
@@ -59,7 +60,7 @@ def read_delimited(path: Path, text: str, layout: Layout, dialect: Dialect) -> C
             pyarrow.csv.ParseOptions(
                 delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
             ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, coded)),
         )
     except pa.ArrowInvalid as error:
         problem = str(error)[:200]

@@ -6,7 +6,7 @@ import numpy as np
 
 from trainables.data import offsets_of
 from trainables.errors import InputError
-from trainables.tables import fields, leaks
+from trainables.tables import dates, fields, leaks
 from trainables.tables.cells import FILE, FOLDER, RECORD, Cells, Column
 from trainables.tables.encoding import Grouping
 from trainables.tables.options import TableOptions
@@ -87,6 +87,8 @@ class Inputs:
             if reason:
                 self._say(f"left out, since {reason}", column.name)
                 return None
+        if kind == "number" and not declared and dates.may_be_serials(column):
+            self._say("read as numbers; if they are a spreadsheet's dates, name them under types as date", column.name)
         gaps = (column.blank if found is None else column.missing[column.codes]).mean()
         details = [f"{len(column.values):,} values"] if found is None else []
         if spellings > len(column.values):

@@ -1,7 +1,6 @@
 """Quotation marks in a CSV file that would change its cells or swallow its rows. Arrow passes over both."""
 
 import csv
-import io
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,6 +11,7 @@ from trainables.errors import InputError
 from trainables.tables.cells import Cells, Column
 
 ADVICE = 'put such a value in quotation marks and double its own, as in "12"" ruler"'
+_LINE_END = re.compile(rb"[\r\n]")
 _NUMBER = r"[+-]?[\d.,]+"
 
 csv.field_size_limit(2**31 - 1)
@@ -19,23 +19,24 @@ csv.field_size_limit(2**31 - 1)
 
 def require_closed(path: Path, body: bytes, separator: str, lines_before: int) -> None:
     """By Python's strict reader. Lines without a quotation mark cannot open or close one, so it is spared them."""
-    if b'"' not in body:
-        return
-    numbers: list[int] = []  # of the lines of the row that is being read
-    padded = re.compile(rf'" +(?=[{separator}\r\n]|$)')
+    starts: list[int] = []  # of the lines of the row that is being read
+    padded = re.compile(rf'" +(?=[{separator}]|$)')
 
     def quoted_lines() -> Iterator[str]:
-        for number, line in enumerate(io.TextIOWrapper(io.BytesIO(body), "utf-8", newline=""), lines_before + 1):
-            if '"' in line:
-                numbers.append(number)
-                yield padded.sub('"', line) if '" ' in line else line
+        end = 0
+        while (mark := body.find(b'"', end)) >= 0:
+            start = max(body.rfind(b"\n", end, mark), 0)
+            starts.append(max(start, body.rfind(b"\r", start or end, mark)))
+            end = found.start() if (found := _LINE_END.search(body, mark)) else len(body)
+            yield padded.sub('"', body[starts[-1] : end].decode().lstrip("\r\n")) + "\n"
 
     try:
         for _ in csv.reader(quoted_lines(), delimiter=separator, strict=True):
-            numbers.clear()
+            starts.clear()
     except csv.Error as error:
+        line = lines_before + len(body[: starts[0] + 2].splitlines())
         problem = "has a quotation mark that is left open, or that closes before the end of its cell"
-        raise InputError(f"{path}: line {numbers[0]} {problem}; {ADVICE}") from error
+        raise InputError(f"{path}: line {line} {problem}; {ADVICE}") from error
 
 
 def refuse_swallowed_rows(cells: Cells, columns: list[Column]) -> None:

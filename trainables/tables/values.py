@@ -67,6 +67,12 @@ def _parsed(column: Column) -> tuple[dict[str, np.ndarray], str | None]:
 
 def _plain(column: Column) -> tuple[pd.Series, str | None]:
     """The values without their unit, and that unit."""
+    if "plain" not in column.parsed:
+        column.parsed["plain"] = _without_unit(column)
+    return column.parsed["plain"]
+
+
+def _without_unit(column: Column) -> tuple[pd.Series, str | None]:
     text = column.values.mask(column.missing)
     if column.stored:  # 1.2340 shows no reader a thousands separator
         text = text.mask(text.str.fullmatch(LIKE_THOUSANDS, na=False), text + "0")

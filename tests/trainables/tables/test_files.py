@@ -127,9 +127,24 @@ def test_the_word_total_drops_no_row_whose_numbers_do_not_add_up(path, row):
     assert len(load(path, f"{CLEAN}{row}\n").sets.reals) == 81
 
 
+def test_a_spreadsheets_day_counts_are_pointed_out_and_can_be_read_as_dates(path, clean):
+    counted = saved(FRAME.assign(day=(FRAME.day - pd.Timestamp("1899-12-30")).dt.days))
+    assert any("a spreadsheet's dates" in note and note.endswith("day") for note in load(path, counted).notes)
+    assert load(path, types={"day": "date"}).fingerprint() == clean
+
+
 def test_a_short_year_may_come_first_if_the_option_says_so(path, clean):
     assert load(path, saved(date_format="%y-%m-%d"), yearfirst=True).fingerprint() == clean
     assert load(path, saved(date_format="%d-%m-%y"), dayfirst=True).fingerprint() == clean
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("line", [2, 40, 81])
+def test_a_stray_quotation_mark_is_named_by_its_line(path, ending, line):
+    lines = saved(quoting=1).splitlines()
+    lines[line - 1] = lines[line - 1].replace('"c', '"c"', 1)
+    with pytest.raises(InputError, match=f"line {line} has a quotation mark"):
+        load(path, ending.join(lines))
 
 
 def test_a_cell_of_several_lines_is_no_swallowed_row(path):
