@@ -54,7 +54,7 @@ def verdict(evidence: Evidence) -> Verdict:
         + _order(row, bool(evidence.outline.target.classes)),
         *_rivals(evidence, row, dict(others)),
     ]
-    sentences += [f"{model}: {note}" for model, each in rows.items() for note in each.notes.values()]
+    sentences += [f"{name}: {note}" for note in row.notes.values()]
     headline = _HEADLINES[row.verdict].format(name) + (" (so far)" if waiting else "")
     return Verdict(headline, [*sentences, *evidence.analysis.caveats, *closing], _TONES.get(row.verdict, "bad"))
 
