@@ -34,7 +34,7 @@ class Inputs:
         roles += [options.target, options.group, options.split, options.fold_column]
         if cells.folder:
             roles += [FILE, FOLDER, *([RECORD] if cells.unit == RECORD else [])]
-        taken = {key(name) for name in roles if name is not None}
+        taken = {key(name) for name in roles if name is not None} - set(map(key, options.layout.attributes))
         for ignored in sorted({column for name in options.ignored for column in self._matching(name)} - taken):
             self._say("left out, since ignore names it", cells.columns[ignored].name)
             taken.add(ignored)

@@ -38,6 +38,11 @@ def test_example_member_group_folds_and_attributes_may_come_from_the_targets_fil
     assert "left out of labels.csv, since attributes does not name it: sex, later" in data.notes
 
 
+def test_a_group_may_be_an_attribute_too(bags):
+    data = load(bags, **PATIENTS, group="site", attributes=["site"], types={"site": "number"}, folds=2)
+    assert [field.name for field in data.schema.fields] == ["x", "site"]
+
+
 def test_one_file_joins_on_its_member_where_only_the_targets_file_knows_the_example(bags):
     rows = pd.concat(pd.read_csv(bags / f"{slide}.csv").assign(slide=slide) for slide in SLIDES)
     rows.to_csv(bags.parent / "rows.csv", index=False)
