@@ -17,7 +17,6 @@ from pyarrow import parquet
 from trainables.tables import loading
 from trainables.tasks.table import Table
 
-
 FORMATS = ["csv", "parquet", "jsonl", "json", "nested.parquet", "xlsx"]
 SHEET_ROWS = 50_000  # a sheet holds a million rows, so it gets a part of the file
 

@@ -105,7 +105,9 @@ def of_lead(examples: Examples, model: Estimate, baseline: Estimate, comparisons
     """
     sign = METRICS[examples.metric].sign
     plain = of_difference(examples, model, baseline, comparisons)
-    a, b = (replace(found, influences=found.stratified) for found in (model, baseline))
+    # Under a loss, fitting noise costs more than the folds' dependence can gain, so their factor is taken out again.
+    relief = FOLDS_FACTOR_OF_DIFFERENCES**-0.5 if sign < 0 and len(examples.parts) > 1 else 1
+    a, b = (replace(found, influences=relief * found.stratified) for found in (model, baseline))
     given = of_difference(examples, a, b, comparisons)
     whole, within = (sign * (found.value - (found.low if sign > 0 else found.high)) for found in (plain, given))
     lead = sign * plain.value - luck

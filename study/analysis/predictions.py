@@ -76,10 +76,12 @@ class Examples:
 
     @cached_property
     def best_constant_score(self) -> float:
-        """Of the constants that are best on each fold's own tested targets. No model that knows nothing beats it."""
-        constants = [
-            best_constant(self.metric, self.targets[part], len(self.classes), self.targets[part]) for part in self.parts
-        ]
+        """Of the constant that is best on the tested targets themselves. No model that knows nothing beats it.
+
+        Strata of classes lie within folds, and so hide how a constant differs between folds: there each has its own.
+        """
+        own = [self.targets[part] if self.classes else self.targets for part in self.parts]
+        constants = [best_constant(self.metric, targets, len(self.classes), targets) for targets in own]
         outputs = np.array(constants)[self.folds][None]
         return float(self.values(Predicted(outputs, answers(self.kind, outputs))).mean())
 
