@@ -7,7 +7,7 @@ run: setup
 	$(VENV)/bin/python -m study.launch quick
 
 test: setup
-	$(VENV)/bin/python -m pytest
+	$(VENV)/bin/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 test-slow: setup
 	$(VENV)/bin/python -m pytest -m slow

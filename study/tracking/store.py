@@ -105,7 +105,7 @@ class Store:
         if entry.tags.get(DIGEST) != digest or stale:
             current = {run.name for run in summary.runs}
             for key, other in self.entries.items():
-                if other.tags.get("mlflow.parentRunId") == entry.id and other.tags["kind"] != "trial":
+                if other.tags.get("mlflow.parentRunId") == entry.id and other.tags["kind"] == "final":
                     self._log(other, [], {}, {"superseded": str(key not in current).lower()})
             # MLflow cannot delete a metric, so one that has lost its meaning becomes NaN.
             numbers, now = dict.fromkeys(entry.metrics, math.nan) | summary.numbers, _milliseconds(time.time())
