@@ -1,6 +1,6 @@
 """Do the verdicts keep their level, the intervals their coverage, and the tests their power? A seeded simulation.
 
-The splits, the baselines' rule and the analysis are the product's own. Ridge regression stands in for the networks: it
+The splits and the analysis are the product's own. Ridge regression stands in for the networks and the size baseline: it
 is fitted anew in each fold, so that the folds depend on each other as real ones do, and each seed adds noise of its
 own to the weights. Inputs are normal, so a fitted model's true score is an integral and needs no further sample.
 """

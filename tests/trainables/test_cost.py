@@ -56,7 +56,7 @@ LAYERS = {
     "our gru": (Recurrent(W, H, bidirectional=False, last=True, cell="gru"), on_groups, N * 3 * H * (W + H)),
     "our lstm97": (Recurrent(W, H, bidirectional=False, last=True, cell="lstm97"), on_groups, N * 3 * H * (W + H)),
     "our logistic": (Recurrent(W, H, bidirectional=False, last=True, cell="logistic"), on_groups, N * H * (W + H)),
-    "our attention": (AttentionPool(W), on_groups, N * (W * W + W)),
+    "our attention": (AttentionPool(W), on_groups, N * W * W),
     "our pairs": (TupleMeans(2), on_groups, N * (N - 1) * W // 2),
 }
 

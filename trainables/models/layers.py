@@ -77,7 +77,8 @@ class AttentionPool(nn.Module):
         return kernels(x).attend(x, segments, self.weight, self.bias, self.context)
 
     def multiply_adds(self, x: Tensor, segments: Segments) -> int:
-        return len(x) * (self.weight.numel() + self.context.numel())
+        """Without the product with c, as format 1 counted it, so that its trials stay comparable with new ones."""
+        return len(x) * self.weight.numel()
 
 
 def from_unit_range(activations: Tensor) -> Tensor:

@@ -39,7 +39,7 @@ def test_example_member_group_folds_and_attributes_may_come_from_the_targets_fil
 
 
 def test_a_group_may_be_an_attribute_too(bags):
-    data = load(bags, **PATIENTS, group="site", attributes=["site"], types={"site": "number"}, folds=2)
+    data = load(bags, **PATIENTS, group="site", attributes=["site"], types={"site": "number"}, folds=1)
     assert [field.name for field in data.schema.fields] == ["x", "site"]
 
 

@@ -6,8 +6,7 @@ import pandas as pd
 import pytest
 import torch
 
-from tests.helpers import CPU, nested
-from trainables.baselines import baselines
+from tests.helpers import CPU, baseline_scores, nested
 from trainables.permutation import Sampler, fresh_keys
 from trainables.tasks import TASKS
 
@@ -48,11 +47,11 @@ def size_correlation(data):
 def test_after_strict_equalising_size_says_nothing(name):
     data = load(name, equalized="strict")
     assert size_correlation(data) < 0.03
-    assert abs(baselines(data)["size_baseline"]) < 0.03
+    assert abs(baseline_scores(data)["size_baseline"]) < 0.03
 
 
 def test_size_explains_the_papers_40_percent_of_min_dist_and_its_scheme_leaves_some():
-    assert baselines(load("min_dist")) == {"constant_baseline": 0, "size_baseline": pytest.approx(0.39, abs=0.03)}
+    assert baseline_scores(load("min_dist")) == {"constant_baseline": 0, "size_baseline": pytest.approx(0.39, abs=0.03)}
     equalized = load("min_dist", equalized=True)
     assert 0.1 < size_correlation(equalized) < 0.25
     assert set(np.bincount(equalized.sets.sizes[equalized.test])[15:]) == {625}
