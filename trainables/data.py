@@ -126,10 +126,6 @@ class Dataset:
     format1: bool = False  # its study began in format 1, and keeps that format's rules of scoring and choosing
 
     @property
-    def splits(self) -> tuple[Split, ...]:
-        return self.folds or (Split(self.train, self.validation, self.test),)
-
-    @property
     def units(self) -> np.ndarray:
         """A number for each example, which the examples of one group share."""
         alone = np.arange(len(self.targets))
