@@ -8,8 +8,8 @@ import torch
 
 from benchmarks.plain import Plain
 from benchmarks.steps import recipe_of, task_of
+from trainables.learners.network.loop import Training
 from trainables.runtime import tune_process
-from trainables.training import Training
 
 CASE, STEPS, EPOCHS, TRIALS = ("hats", 20, "4 x 10"), 79, 10, 3
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from benchmarks.steps import race, recipe_of, task_of
+from trainables.learners.network.loop import Training
 from trainables.models import MODELS
 from trainables.runtime import tune_process
-from trainables.training import Training
 
 HIDDEN = 32
 INPUTS = {"4 x 10": 4, "4 x 1..40": 2, "1 x 5, 166 reals": 8, "10 x 64 points": 1, "10 x 2,000 points": 1}  # steps

@@ -9,11 +9,11 @@ import torch
 
 from benchmarks.plain import Plain
 from trainables.data import Dataset, Sets, offsets_of
+from trainables.data.preprocessing import prepare
+from trainables.learners.network.loop import Training
+from trainables.learners.training import Recipe
 from trainables.models import MODELS
-from trainables.preprocessing import prepare
-from trainables.results import Recipe
 from trainables.runtime import tune_process
-from trainables.training import Training
 
 INPUTS = {  # batch, member sets, least and most elements in each, reals (or else a digit)
     "4 x 10": (128, 4, 10, 10, 0),

@@ -12,11 +12,12 @@ import pandas as pd
 import torch
 
 from benchmarks.plain import Plain
-from study import folder, plan, spec
 from study.compute import connection
+from study.config import plan, spec
+from study.record import folder
 from trainables.data import truncation
-from trainables.monitor import monitoring
-from trainables.preprocessing import prepare
+from trainables.data.preprocessing import prepare
+from trainables.learners.network.monitor import monitoring
 
 
 def train(config, runs, task):

@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 import optuna
 
-from study import folder
-from study.tracking import OFFLINE
+from study.outputs.mlflow import OFFLINE
+from study.record import folder
 
 PAIRS = "models: [hats, h_lstm]\ntasks: [union_sum]\ntrials: 16\nseeds: 1\n"
 STUDIES = {

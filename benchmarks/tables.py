@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
-from trainables.tables import loading
+from trainables.readers import loading
 from trainables.tasks.table import Table
 
 FORMATS = ["csv", "parquet", "jsonl", "json", "nested.parquet", "xlsx"]

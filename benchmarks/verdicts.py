@@ -18,8 +18,8 @@ from scipy.special import expit, ndtr, ndtri
 from study.analysis import intervals, verdicts
 from study.analysis.estimates import estimate
 from study.analysis.predictions import Examples, Predicted, joined
-from trainables.metrics import METRICS, answers, score
-from trainables.tables import splits
+from trainables.data import splits
+from trainables.targets.metrics import METRICS, answers, score
 
 MODELS, GROUP_SIZE, FOLDS = 3, 5, 5
 NARROW, WIDE = 8, 40  # inputs; the more there are, the more the folds depend on each other

@@ -7,14 +7,15 @@ from pathlib import Path
 
 from rich.console import Console
 
-from study import command, display, predictions_file, tables
 from study.analysis.summary import Summary, analyse
 from study.compute import locating
-from study.plan import Plan
-from study.progress import Progress
-from study.record import Record
-from study.search import Search
-from study.views import REPORT, Views
+from study.config.plan import Plan
+from study.console import command, display
+from study.console.progress import Progress
+from study.outputs import predictions_file, result_tables
+from study.outputs.updater import REPORT, Views
+from study.record.store import Record
+from study.search.scheduler import Search
 
 
 def run(root: Path, plan: Plan, address: str | None, tracking_uri: str | None) -> int:
@@ -28,10 +29,10 @@ def run(root: Path, plan: Plan, address: str | None, tracking_uri: str | None) -
         else:
             _train(search, views, cluster, console)
         analyses, views.interrupted = analyse(record), not search.done
-        tables.write(record, analyses)
+        result_tables.write(record, analyses)
         predictions_file.write(record, analyses)
         if search.done:
-            from study.reporting import page  # slow to import, so not before the first trial
+            from study.outputs.html import page  # slow to import, so not before the first trial
 
             page.write(record, analyses)
             views.send_report()
@@ -85,7 +86,7 @@ def _extension(search: Search) -> str:
 
 
 def _failure(record: Record, result: Summary) -> str:
-    searches = record.outline.searches(result.pair)
+    searches = record.manifest.searches(result.pair)
     runs = [run for search in searches if not record.winner(search) for run in record.trials[search]]
     runs = runs or [run for run in result.runs if run.meets_test_data and run.outcome.error]
     last, kind = runs[-1], "final run" if runs[-1].final else "trial"

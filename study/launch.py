@@ -6,8 +6,10 @@ import shutil
 from pathlib import Path
 
 from search_spaces import PRESETS
-from study import command, display, folder, plan, spec
-from study.spec import Spec
+from study.config import plan, spec
+from study.config.spec import Spec
+from study.console import command, display
+from study.record import folder
 from trainables.errors import InputError
 
 NEARLY_FULL = 2**22  # bytes

@@ -10,11 +10,14 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from pyarrow import parquet
 
-from study import command, export, launch, spec, tables
+from study import launch
 from study.analysis.summary import analyse
-from study.validation import within
+from study.config import spec
+from study.config.validation import within
+from study.console import command
+from study.outputs import export, result_tables
 from trainables.errors import InputError
-from trainables.tables.records import from_frame
+from trainables.readers.records import from_frame
 
 if TYPE_CHECKING:
     from trainables.predictor import Predictor
@@ -50,10 +53,10 @@ def run(settings: Mapping[str, Any], out: Location, address: str | None = None) 
 
 def results(folder: Location) -> Results:
     """What a study has finished so far."""
-    from study.record import Record  # Optuna is slow to import, and a prediction does without
+    from study.record.store import Record  # Optuna is slow to import, and a prediction does without
 
     record = Record(Path(folder))
-    made = (tables.of_summaries(record, analyse(record)), tables.of_trials(record))
+    made = (result_tables.of_summaries(record, analyse(record)), result_tables.of_trials(record))
     return Results(Path(folder), *(pd.DataFrame(rows, columns=columns).fillna(float("nan")) for columns, rows in made))
 
 

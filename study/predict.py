@@ -5,8 +5,9 @@ import sys
 import warnings
 from pathlib import Path
 
-from study import command, export
-from study.spreadsheet import write_csv
+from study.console import command
+from study.outputs import export
+from study.outputs.spreadsheet import write_csv
 from trainables.errors import InputError
 
 

@@ -3,8 +3,10 @@
 import argparse
 from pathlib import Path
 
-from study import command, folder, plan, spec
-from study.plan import Pair
+from study.config import plan, spec
+from study.config.plan import Pair
+from study.console import command
+from study.record import folder
 from trainables.errors import InputError
 
 
@@ -18,16 +20,16 @@ def main() -> int:
     parser.add_argument("--final", type=int, metavar="SEED", help="a final run of that trial, counted from 0")
     parser.add_argument("--study", help="the study file (default: where it was at the first launch)")
     arguments = parser.parse_args()
-    source = arguments.study or folder.outline(arguments.folder).source
+    source = arguments.study or folder.manifest(arguments.folder).source
     if not source:
         raise InputError(f"{arguments.folder} was launched from Python; give --study a file with the same settings")
     planned = folder.check(arguments.folder, plan.make(spec.read(source)))
 
-    from study.record import Record  # after the checks, since the libraries take seconds to import
-    from study.search import recipe
-    from trainables.preprocessing import prepare
+    from study.record.store import Record  # after the checks, since the libraries take seconds to import
+    from study.search.scheduler import recipe
+    from trainables.data.preprocessing import prepare
+    from trainables.learners.network.loop import Training
     from trainables.runtime import tune_process
-    from trainables.training import Training
 
     record, pair = Record(arguments.folder), Pair(arguments.task, arguments.model, arguments.fold)
     wanted = (pair, arguments.trial, arguments.final)

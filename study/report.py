@@ -3,7 +3,8 @@
 import argparse
 from pathlib import Path
 
-from study import command, folder
+from study.console import command
+from study.record import folder
 from trainables.errors import InputError
 
 
@@ -11,10 +12,10 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m study.report", description=__doc__)
     parser.add_argument("folder", type=Path, metavar="DIR", help="a study folder")
     root = parser.parse_args().folder
-    folder.outline(root)
+    folder.manifest(root)
 
-    from study.record import Record  # after the check, since the libraries take seconds to import
-    from study.reporting import page
+    from study.outputs.html import page
+    from study.record.store import Record  # after the check, since the libraries take seconds to import
 
     try:
         print(page.write(Record(root)))

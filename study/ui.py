@@ -7,9 +7,10 @@ import socket
 import tempfile
 from pathlib import Path
 
-from study import command, damage, folder
-from study.tracking import DATABASE, server, views
-from study.tracking.relocation import relocate
+from study.console import command
+from study.outputs.mlflow import DATABASE, saved_views, server
+from study.outputs.mlflow.relocation import relocate
+from study.record import damage, folder
 from trainables.errors import InputError
 
 
@@ -19,7 +20,7 @@ def main() -> int:
     parser.add_argument("--port", type=int, default=0, help="default: any free port")
     arguments = parser.parse_args()
     root, database = arguments.folder, arguments.folder / DATABASE
-    folder.outline(root)
+    folder.manifest(root)
     try:
         with socket.create_server((server.HOST, arguments.port)) as probe:
             port = probe.getsockname()[1]
@@ -33,15 +34,15 @@ def main() -> int:
             database = Path(shutil.copyfile(database, Path(scratch, DATABASE)))
         relocate(root, database)
         with server.serving(root, database, port) as process:
-            results, trials = (views.link(f"{server.HOST}:{port}", view) for view in ("results", "trials"))
+            results, trials = (saved_views.link(f"{server.HOST}:{port}", view) for view in ("results", "trials"))
             print(f"Open {results}\nTrials in parallel coordinates: {trials}\nCtrl-C stops the server.", flush=True)
             return process.wait()
 
 
 def _make_again(root: Path) -> None:
     """From the record, unless a launch is at work on it."""
-    from study.record import Record  # slow to import
-    from study.views import Views
+    from study.outputs.updater import Views
+    from study.record.store import Record  # slow to import
 
     try:
         with folder.locked(root):

@@ -5,13 +5,13 @@ from itertools import pairwise
 import numpy as np
 import torch
 
-from trainables.baselines import baselines
 from trainables.data import Dataset, Sets, offsets_of
-from trainables.metrics import score
+from trainables.data.preprocessing import Preprocessing, prepare
+from trainables.learners.baselines import baselines
+from trainables.learners.network.loop import Training
+from trainables.learners.training import Recipe
 from trainables.models import MODELS
-from trainables.preprocessing import Preprocessing, prepare
-from trainables.results import Recipe
-from trainables.training import Training
+from trainables.targets.metrics import score
 
 CPU = torch.device("cpu")
 

@@ -12,19 +12,19 @@ import pandas as pd
 import torch
 from torch import nn
 
-from trainables import bundle, source_code
 from trainables.data import Dataset, Params, Sets, own_params, truncation
+from trainables.data.preprocessing import Prepared, Preprocessing
+from trainables.data.schema import PLAIN_NUMBER, Dialect, Schema, key
 from trainables.errors import InputError, InputWarning
-from trainables.evaluation import Evaluator
-from trainables.files import Arrays, from_array, under
 from trainables.kernels.keys import KEYS
-from trainables.metrics import answers
+from trainables.learners import bundle, source_code
+from trainables.learners.network.evaluation import Evaluator
+from trainables.learners.network.permutation import Sampler
 from trainables.models import Model, Shape
-from trainables.permutation import Sampler
-from trainables.preprocessing import Prepared, Preprocessing
-from trainables.tables import encoding, sources
-from trainables.tables.cells import FILE, FOLDER, RECORD
-from trainables.tables.schema import PLAIN_NUMBER, Dialect, Schema, key
+from trainables.readers import encoding, sources
+from trainables.readers.text_table import FILE, FOLDER, RECORD
+from trainables.storage import Arrays, from_array, under
+from trainables.targets.metrics import answers
 
 Given = pd.DataFrame | str | os.PathLike[str]
 SPREAD_PASSES = 8  # behind permutation_std

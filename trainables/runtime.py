@@ -8,8 +8,8 @@ import torch
 
 from trainables.data import Sets
 from trainables.kernels.cells import CELLS
+from trainables.learners.network.permutation import Sampler
 from trainables.models.layers import AttentionPool, Recurrent
-from trainables.permutation import Sampler
 
 MOST_GPU_ROWS = 2**22  # of a padded batch
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from malloc.h

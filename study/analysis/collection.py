@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from study import retraining
-from study.analysis import reference
 from study.analysis.predictions import BASELINES, CONSTANT, Examples, Predicted, joined
-from study.plan import Pair
-from study.runs import Run
-from trainables.baselines import best_constant
-from trainables.bundle import Candidate, Target
-from trainables.files import Arrays
-from trainables.metrics import METRICS
+from study.config.plan import Pair
+from study.record import reference
+from study.record.runs import Run
+from study.search import retraining
+from trainables.learners.baselines import best_constant
+from trainables.learners.bundle import Candidate, Target
+from trainables.storage import Arrays
+from trainables.targets.metrics import METRICS
 
 if TYPE_CHECKING:
-    from study.record import Record
+    from study.record.store import Record
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Table:
 
     @property
     def target(self) -> Target:
-        return self.record.outline.tasks[self.task].target
+        return self.record.manifest.tasks[self.task].target
 
     @property
     def reference(self) -> Arrays:
@@ -52,7 +52,7 @@ class Table:
         """The models that have all their runs."""
         return [
             model
-            for model in self.record.outline.models_of(self.task)
+            for model in self.record.manifest.models_of(self.task)
             if all(retraining.is_finished(self.record, search) for search in self.searches(model))
         ]
 
@@ -83,7 +83,7 @@ class Table:
         return reference.examples(self.reference | layout, self.target)
 
     def searches(self, model: str) -> list[Pair]:
-        return self.record.outline.searches(Pair(self.task, model))
+        return self.record.manifest.searches(Pair(self.task, model))
 
     @cached_property
     def _usable(self) -> list[str]:
@@ -98,7 +98,7 @@ class Table:
         exported, rows = retraining.exported(self.record, search), list(map(self._predicted, runs))
         assert winner and exported
         if search.fold is not None and runs[0].purpose == "retest":  # every seed needs a network in every fold
-            rows *= self.record.outline.budget.seeds
+            rows *= self.record.manifest.budget.seeds
         predicted = Predicted(np.vstack([row.outputs for row in rows]), np.vstack([row.answers for row in rows]))
         return Fold(winner, runs, predicted, exported, self._predicted(exported), self._candidate(winner))
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from study.analysis.predictions import Examples, Predicted
-from trainables.metrics import METRICS
+from trainables.targets.metrics import METRICS
 
 MOST_LEVERAGE = 0.5
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from study.analysis.estimates import Estimate
 from study.analysis.predictions import Examples
-from trainables.metrics import METRICS
+from trainables.targets.metrics import METRICS
 
 LEVEL = 0.05
 # Under cross-validation one fold's test examples train the other folds' models, so the folds' errors are correlated.

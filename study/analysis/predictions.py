@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from trainables.baselines import best_constant
 from trainables.data import LEAST_OF_A_CLASS, Kind
-from trainables.metrics import METRICS, Scores, answers, defined
+from trainables.learners.baselines import best_constant
+from trainables.targets.metrics import METRICS, Scores, answers, defined
 
 CONSTANT, SIZE = BASELINES = ("constant_baseline", "size_baseline")
 MOST_STRATA, UNITS_IN_STRATUM = 10, 10  # of a target that is a number

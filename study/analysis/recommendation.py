@@ -3,8 +3,8 @@
 import math
 from collections.abc import Mapping
 
-from trainables.bundle import Candidate
-from trainables.metrics import METRICS
+from trainables.learners.bundle import Candidate
+from trainables.targets.metrics import METRICS
 
 # What a model may give up for each factor of ten that it saves: of a share or a correlation, and relative to a loss.
 PER_TENFOLD, PER_TENFOLD_OF_LOSS = 0.01, 0.03

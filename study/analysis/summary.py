@@ -5,20 +5,20 @@ from dataclasses import astuple, dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from study import retraining
 from study.analysis import intervals, recommendation, verdicts
 from study.analysis.collection import Fold, Table
 from study.analysis.estimates import Estimate, estimate, exact
 from study.analysis.intervals import Interval
 from study.analysis.predictions import BASELINES, joined
-from study.plan import Pair
-from study.runs import Run, signed_score
-from trainables.bundle import Candidate
-from trainables.metrics import METRICS, Scores
+from study.config.plan import Pair
+from study.record.runs import Run, signed_score
+from study.search import retraining
+from trainables.learners.bundle import Candidate
+from trainables.targets.metrics import METRICS, Scores
 from trainables.tasks import ANSWER_FEATURES
 
 if TYPE_CHECKING:
-    from study.record import Record
+    from study.record.store import Record
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Summary:
 
 def analyse(record: "Record") -> list["Analysis"]:
     """Of each task that some model can take. An analysis works out only what it is asked for."""
-    return [Analysis(record, task) for task in dict.fromkeys(pair.task for pair in record.outline.spaces)]
+    return [Analysis(record, task) for task in dict.fromkeys(pair.task for pair in record.manifest.spaces)]
 
 
 class Analysis:
@@ -82,7 +82,7 @@ class Analysis:
             said.append(f"AUROC and the other scores by class rest on too little: {rare}.")
         if self.metric == "average_precision" and len(examples.classes) == 2:
             said.append(f'The positive class of average_precision is the second, "{examples.classes[1]}".')
-        if self.record.outline.budget.seeds == 1 and len(self.ranking) > 1:
+        if self.record.manifest.budget.seeds == 1 and len(self.ranking) > 1:
             said.append("With one seed, the intervals cannot show how much another training would differ.")
         if not self.table.baselines:
             said.append(
@@ -124,7 +124,7 @@ class Analysis:
         if model not in self.ranking:
             return Summary(*search, verdicts.FAILED, numbers, runs)
 
-        folds, models = self.table.folds[model], len(record.outline.models_of(self.task))
+        folds, models = self.table.folds[model], len(record.manifest.models_of(self.task))
         constant, size = self._baselines
         judged = verdicts.judge(self.table.examples, self._estimates[model], constant, size, models)
         failed = {run.repeat for run in runs if run.purpose == "final" and run.outcome.state != "complete"}
@@ -177,7 +177,7 @@ class Analysis:
             return f" in {count} of {len(folds)} folds" if len(folds) > 1 else ""
 
         if failed:
-            seeds = self.record.outline.budget.seeds
+            seeds = self.record.manifest.budget.seeds
             counted = "" if replaced == len(folds) else "; such a run counts with the constant's predictions"
             said["failed"] = f"Retraining diverged or failed on {failed} of {seeds} seeds{counted}."
         if replaced:
@@ -193,7 +193,7 @@ class Analysis:
         checks = [run for fold in folds for run in self.record.after_search(fold.winner.pair, "check")]
         if lost := len(checks) - len(retraining.complete(checks)):
             said["checks"] = f"{lost} of its {len(checks)} checks diverged or failed, and rank it as a constant would."
-        feature = ANSWER_FEATURES.get(self.record.outline.tasks[self.task].options["task"], "")
+        feature = ANSWER_FEATURES.get(self.record.manifest.tasks[self.task].options["task"], "")
         if any(fold.winner.params.get(feature) for fold in folds):
             said["aided"] = f"It was given {feature}, a feature that contains this task's answer."
         return said

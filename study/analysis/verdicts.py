@@ -9,7 +9,7 @@ from study.analysis.estimates import Estimate
 from study.analysis.intervals import Interval
 from study.analysis.predictions import Examples
 from trainables.data import LEAST_OF_A_CLASS
-from trainables.metrics import METRICS
+from trainables.targets.metrics import METRICS
 
 LEAST_UNITS = 8
 LEARNED, ONLY_SIZE, BELOW_SIZE = "learned", "only set size", "below set size"

@@ -14,12 +14,12 @@ from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
-from study import folder
 from study.compute.capacity import Capacity
 from study.compute.worker import Job, Report, Worker
-from study.runs import Run
-from study.search import Search, recipe
-from trainables.preprocessing import prepare
+from study.record import folder
+from study.record.runs import Run
+from study.search.scheduler import Search, recipe
+from trainables.data.preprocessing import prepare
 
 
 class _NeverRestored:

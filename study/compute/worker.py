@@ -9,12 +9,12 @@ import ray
 from ray import tune
 
 from trainables.data import truncation
-from trainables.files import Arrays
-from trainables.preprocessing import Prepared
-from trainables.results import Outcome, Recipe
+from trainables.data.preprocessing import Prepared
+from trainables.learners.training import Outcome, Recipe
+from trainables.storage import Arrays
 
 if TYPE_CHECKING:
-    from trainables.training import Training
+    from trainables.learners.network.loop import Training
 
 REPORT_SECONDS = 1.0  # short epochs are reported together
 
@@ -80,8 +80,8 @@ class Worker(tune.Trainable):
                 return Report(outcome, None)
 
     def _begin(self) -> "Training":
+        from trainables.learners.network.loop import Training
         from trainables.runtime import choose_device
-        from trainables.training import Training
 
         task, params = ray.get(self.tasks[self.job.task]), self.job.recipe.params
         device = choose_device(task.data.sets, params["batch_size"], truncation(params["truncate_k"]))

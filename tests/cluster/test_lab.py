@@ -9,10 +9,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from study.record import Record
+from study.record.store import Record
 from tests.cluster.hosts import Network
 from tests.e2e.commands import assert_each_trial_once, eventually, run, write_bags
-from trainables.files import from_array, load_arrays
+from trainables.storage import from_array, load_arrays
 
 ROOT = Path(__file__).parents[2]
 STUDY = """

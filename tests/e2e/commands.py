@@ -15,8 +15,8 @@ import pandas as pd
 import psutil
 import pytest
 
-from study import folder
-from study.tracking import EXPERIMENT_ID, OFFLINE
+from study.outputs.mlflow import EXPERIMENT_ID, OFFLINE
+from study.record import folder
 
 os.environ.update(OFFLINE)
 from mlflow import MlflowClient

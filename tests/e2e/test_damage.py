@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from study import notebook
-from study.record import Record
-from study.reporting import page
+from study.outputs.html import page
+from study.record.store import Record
 from tests.e2e.commands import launch, mlflow_runs, run, started, write_bags
 from trainables.errors import InputError
 

@@ -17,7 +17,7 @@ import psutil
 import pytest
 from optuna.trial import TrialState
 
-from study import folder
+from study.record import folder
 from tests.e2e.commands import (
     MlflowClient,
     assert_all_end,

@@ -13,12 +13,12 @@ import pandas as pd
 import pytest
 
 from search_spaces import COMMON, PRESETS
-from study import plan, spec
-from study.spec import Budget, Resources
+from study.config import plan, spec
+from study.config.spec import Budget, Resources
 from tests.e2e.commands import run
-from tests.trainables.tables.orders import CLEAN, FRAME
+from tests.trainables.readers.orders import CLEAN, FRAME
 from trainables.models import MODELS
-from trainables.tables.options import TableOptions
+from trainables.readers.options import TableOptions
 from trainables.tasks import TASKS
 
 ROOT = Path(__file__).parents[2]

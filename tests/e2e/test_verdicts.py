@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from study import plan, spec
-from study.plan import Pair
+from study.config import plan, spec
+from study.config.plan import Pair
 from tests.e2e.commands import launch, mlflow_runs, run
 from tests.e2e.reproduction import assert_reproduced, read_predictions
 

@@ -5,10 +5,10 @@ import pytest
 import torch
 
 from tests.helpers import CPU, dataset, recipe, trained
+from trainables.data.preprocessing import prepare
+from trainables.learners.network.loop import Training
+from trainables.learners.network.permutation import Sampler, fresh_keys
 from trainables.models import MODELS
-from trainables.permutation import Sampler, fresh_keys
-from trainables.preprocessing import prepare
-from trainables.training import Training
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 CUDA = torch.device("cuda")

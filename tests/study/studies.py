@@ -5,12 +5,14 @@ import random
 
 import numpy as np
 
-from study import export, folder, plan, spec
 from study.analysis.summary import Analysis, analyse
-from study.record import Record
-from study.search import Search, recipe
+from study.config import plan, spec
+from study.outputs import export
+from study.record import folder
+from study.record.store import Record
+from study.search.scheduler import Search, recipe
 from tests.helpers import trained
-from trainables.results import Outcome
+from trainables.learners.training import Outcome
 
 
 def open_search(root, name="t", **settings):

@@ -9,8 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from study import export, notebook
-from study.plan import Pair
+from study import notebook
+from study.config.plan import Pair
+from study.outputs import export
 from tests.study.studies import summary_of, train_study
 from trainables.errors import InputError, InputWarning
 

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 
 from trainables.batch import Batch, Coded, Segments, dense
+from trainables.data.preprocessing import UNSEEN
 from trainables.kernels import plain
 from trainables.kernels.cells import CELLS
 from trainables.models import Shape
-from trainables.preprocessing import UNSEEN
 
 WIDEST_EMBEDDING = 32
 REPEATS = 4  # how often the mean token must occur in a batch for coded rows to pay

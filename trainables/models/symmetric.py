@@ -2,9 +2,9 @@ import torch
 from torch import Tensor, nn
 
 from trainables.batch import Batch, Coded, Segments, dense, rowwise
+from trainables.data.preprocessing import UNSEEN
 from trainables.models import Shape
 from trainables.models.layers import Elements, kernels, perceptron
-from trainables.preprocessing import UNSEEN
 
 POOLINGS = {
     "extremes": ("max", "min"),

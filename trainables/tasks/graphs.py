@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from trainables.errors import InputError
-from trainables.tasks.files import Source
+from trainables.tasks.downloads import Source
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -9,7 +9,7 @@ import numpy as np
 from trainables.data import Dataset, Sets
 from trainables.errors import InputError
 from trainables.tasks.common import require_between, thirds
-from trainables.tasks.files import cached
+from trainables.tasks.downloads import cached
 from trainables.tasks.graphs import Graph, adjacency
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from trainables.errors import InputError
-from trainables.tasks.files import Source, cached, present
+from trainables.tasks.downloads import Source, cached, present
 
 Collection = Literal["modelnet10", "modelnet40"]
 SOURCES = {

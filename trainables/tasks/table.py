@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from trainables.data import Dataset
-from trainables.tables.options import TableOptions
+from trainables.readers.options import TableOptions
 
 
 @dataclass(frozen=True, kw_only=True)
 class Table(TableOptions):
     def load(self, rng: np.random.Generator) -> Dataset:
-        from trainables.tables import loading  # pandas is slow to import, and only this task needs it
+        from trainables.readers import loading  # pandas is slow to import, and only this task needs it
 
         return loading.load(self, rng)

@@ -9,7 +9,7 @@ from scipy import stats
 from study.analysis import intervals, verdicts
 from study.analysis.estimates import estimate
 from study.analysis.predictions import Examples, Predicted
-from trainables.metrics import METRICS, answers
+from trainables.targets.metrics import METRICS, answers
 
 
 def examples_of(metric, targets, units=None, folds=1):

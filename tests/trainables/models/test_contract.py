@@ -15,12 +15,12 @@ from torch.utils.flop_counter import FlopCounterMode
 from search_spaces import COMMON, SPACES
 from tests.helpers import CPU, baseline_scores, dataset, recipe, sets_of, trained, unscaled
 from trainables.batch import Batch
-from trainables.cost import cost_per_pass
 from trainables.data import Dataset
-from trainables.evaluation import Evaluator
+from trainables.data.preprocessing import Prepared
+from trainables.learners.network.cost import cost_per_pass
+from trainables.learners.network.evaluation import Evaluator
+from trainables.learners.network.permutation import Sampler, fresh_keys
 from trainables.models import MODELS, Shape
-from trainables.permutation import Sampler, fresh_keys
-from trainables.preprocessing import Prepared
 
 SHAPE = Shape(
     vocabularies=(5,), reals=2, outputs=1, typical_elements=4, typical_members=2, largest_set=5, most_members=4

@@ -8,10 +8,10 @@ import pytest
 import torch
 
 from tests.trainables.models.test_contract import POOL, SHAPE, batch_of, build
+from trainables.data.preprocessing import UNSEEN
 from trainables.models import MODELS
 from trainables.models.set_transformer import LARGE_SET
 from trainables.models.symmetric import shares
-from trainables.preprocessing import UNSEEN
 
 EXAMPLES = [[[0, 1, 2], [3], [4, 5, 6, 7, 8]], [[9, 10]], [[11], [12, 13]]]
 

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from tests.helpers import CPU, baseline_scores, nested
-from trainables.permutation import Sampler, fresh_keys
+from trainables.learners.network.permutation import Sampler, fresh_keys
 from trainables.tasks import TASKS
 
 FUNCTIONS = {

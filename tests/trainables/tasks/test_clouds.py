@@ -4,8 +4,8 @@ import tracemalloc
 import numpy as np
 import pytest
 
+from trainables.data.preprocessing import prepare
 from trainables.errors import InputError
-from trainables.preprocessing import prepare
 from trainables.tasks import TASKS, modelnet
 
 # Two squares, far apart: one has three times the area of the other.

@@ -1,0 +1,110 @@
+"""What the record holds on one task, arranged by model."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from study.analysis.summary import Analysis, Summary
+from study.record.manifest import TaskEntry
+from study.record.runs import Run
+from study.record.store import Record
+from trainables.data import as_scored
+from trainables.storage import from_array
+from trainables.targets.metrics import METRICS, answers
+
+
+@dataclass(frozen=True)
+class Tested:
+    """A finished pair's final runs, over the test examples of all folds."""
+
+    summary: Summary
+    values: np.ndarray  # [seeds, examples]; their mean is the test score
+    predictions: np.ndarray  # [examples, outputs], of the first seed
+    passes: np.ndarray | None  # [passes, probed, outputs] of the first seed, unless they would all be the same
+    probed: np.ndarray  # places among the test examples
+    attention: list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    analysis: Analysis
+
+    @property
+    def record(self) -> Record:
+        return self.analysis.record
+
+    @property
+    def task(self) -> str:
+        return self.analysis.task
+
+    @property
+    def manifest(self) -> TaskEntry:
+        return self.record.manifest.tasks[self.task]
+
+    @property
+    def metric(self) -> str:
+        return self.manifest.target.metric
+
+    @property
+    def sign(self) -> int:
+        return METRICS[self.metric].sign
+
+    @cached_property
+    def trials(self) -> dict[str, list[Run]]:
+        """Each model's trials that have a score."""
+        manifest = self.record.manifest
+        return {
+            pair.model: [
+                run
+                for search in manifest.searches(pair)
+                for run in self.record.trials[search]
+                if run.finished and run.outcome.val_score is not None
+            ]
+            for pair in manifest.spaces
+            if pair.task == self.task
+        }
+
+    @cached_property
+    def summaries(self) -> dict[str, Summary]:
+        """Of the finished models, the recommended one first."""
+        return {row.pair.model: row for row in self.analysis.summaries}
+
+    @cached_property
+    def tested(self) -> dict[str, Tested]:
+        return {model: self._tested(row) for model, row in self.summaries.items() if row.exported}
+
+    @property
+    def targets(self) -> np.ndarray:
+        return self.record.reference(self.task)["targets"]
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return self.record.reference(self.task)["sizes"]
+
+    def each(self, predictions: np.ndarray, places: np.ndarray | slice) -> np.ndarray:
+        """The metric's value for each of the test examples at `places`."""
+        target = self.manifest.target
+        predictions = as_scored(predictions, target.kind, target.format1)
+        return METRICS[self.metric].values(predictions, answers(target.kind, predictions), self.targets[places])
+
+    def _tested(self, row: Summary) -> Tested:
+        table = self.analysis.table
+        predicted, folds = table.models[row.pair.model], table.folds[row.pair.model]
+        firsts = [fold.tested[0] for fold in folds]  # only a first seed is inspected
+        arrays = [
+            self.record.arrays(run, "passes", "probed", "attention") if run.outcome.state == "complete" else {}
+            for run in firsts
+        ]
+        shown = [
+            (part.start, fold) for part, fold in zip(table.examples.parts, arrays, strict=True) if "passes" in fold
+        ]
+        return Tested(
+            summary=row,
+            values=table.examples.values(predicted),
+            predictions=predicted.outputs[0],
+            passes=np.concatenate([fold["passes"] for _, fold in shown], 1).astype(float) if shown else None,
+            probed=np.concatenate([start + fold["probed"] for start, fold in shown] or [[]]),
+            attention=list(filter(None, from_array(arrays[0]["attention"]))) if "attention" in arrays[0] else [],
+        )

@@ -1,0 +1,33 @@
+"""Numbers and settings as the report writes them."""
+
+from study.analysis.intervals import Interval
+from study.outputs.html.evidence import Evidence
+from study.record.runs import Run
+
+
+def number(value: float, like: float | None = None) -> str:
+    """With as many decimals as `like` would get, so that a spread lines up with its score."""
+    size = abs(value if like is None else like)
+    return format(value, ",.0f" if size >= 1000 else "z.4f" if size >= 0.01 or not size else ".2e")
+
+
+def score(value: float, evidence: Evidence, like: float | None = None) -> str:
+    """Errors can have any size; the other metrics are at most one."""
+    return number(value, 1 if evidence.sign > 0 else like)
+
+
+def difference(found: Interval, evidence: Evidence) -> str:
+    """Each number has its sign, and as many decimals as the interval's farther end needs."""
+    like = max(abs(found.low), abs(found.high))
+    value, low, high = ("+" * (number > 0) + score(number, evidence, like) for number in found)
+    return f"{value} [{low}, {high}]"
+
+
+def count(value: float) -> str:
+    scale, suffix = next((s for s in ((1e9, "G"), (1e6, "M"), (1e3, "k")) if value >= s[0]), (1, ""))
+    return f"{value / scale:.3g}{suffix}"
+
+
+def settings(run: Run | None) -> list[str]:
+    values = run.settings if run else {}
+    return [f"{key} {value:.2g}" if isinstance(value, float) else f"{key} {value}" for key, value in values.items()]

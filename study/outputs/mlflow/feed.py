@@ -1,0 +1,59 @@
+"""The driver's end of an MLflow mirror, which is a process of its own so that no trial waits for it."""
+
+import os
+import pickle
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+from study.analysis.summary import Summary
+from study.outputs.mlflow import OFFLINE
+from study.record.runs import Run
+
+HURRIED_SECONDS = 3  # what an interrupted launch waits for a mirror; the next launch sends the rest
+# MLflow's own retries could make a run twice. The mirror asks the server what it has, and then tries again.
+_SETTINGS = {"OPENBLAS_NUM_THREADS": "1", "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}
+
+
+class Feed:
+    def __init__(self, root: Path, server: str = "") -> None:
+        """To the folder's own store, or to a tracking server. Its address may hold a password, so it is never shown."""
+        self._log = root / ("tracking.log" if server else "mlflow.log")
+        what = "The tracking server lacks some runs" if server else "MLflow is not up to date"
+        self.complaint = f"{what}; see {self._log}. The same command sends them."
+        with self._log.open("wb") as log:  # at a lower priority, so that it does not hold up the first trials
+            self._process = subprocess.Popen(
+                ["nice", "-n", "5", sys.executable, "-m", "study.outputs.mlflow.mirror", root.resolve()],
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                env=os.environ | OFFLINE | _SETTINGS | {"MLFLOW_TRACKING_URI": server},
+                start_new_session=True,  # Ctrl-C must not cut it short; it ends when the driver does
+            )
+        self._writer = ThreadPoolExecutor(1)  # a full pipe then blocks this thread, not the study
+
+    def send(self, message: Run | Summary | Path) -> None:
+        """A path is the report's."""
+        self._writer.submit(self._write, pickle.dumps(message))
+
+    def close(self, patient: bool) -> bool:
+        """Wait until MLflow has everything, and say whether it does."""
+        self._writer.submit(self._write, pickle.dumps(None))
+        try:
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(None if patient else HURRIED_SECONDS)
+        finally:
+            self._process.kill()
+            self._writer.shutdown()
+            self._process.communicate()  # closes the pipe
+        if self._process.wait() == 0 or not patient:
+            self._log.unlink(missing_ok=True)
+        return self._process.returncode == 0
+
+    def _write(self, message: bytes) -> None:
+        assert self._process.stdin
+        with suppress(BrokenPipeError):  # close() reports it
+            self._process.stdin.write(message)
+            self._process.stdin.flush()

@@ -1,0 +1,205 @@
+"""The study as MLflow runs: one per pair, with its trials and final runs under it.
+
+Runs are found again by a key among their tags, and a run's status is set last, so any write can be repeated.
+"""
+
+import hashlib
+import json
+import math
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param, RunTag, ViewType
+from mlflow.entities import Run as MlflowRun
+
+from study.analysis.predictions import BASELINES
+from study.analysis.summary import Summary
+from study.config.plan import Pair
+from study.outputs import export
+from study.outputs.mlflow import ARTIFACTS, DATABASE, EXPERIMENT_ID, saved_views
+from study.outputs.mlflow.relocation import relocate
+from study.record import damage, folder
+from study.record.runs import Run
+from trainables.storage import building
+
+KEY, DIGEST, MODEL_BYTES = "study.key", "study.digest", "study.model_bytes"
+
+
+@dataclass
+class _Entry:
+    id: str
+    status: str
+    tags: dict[str, str]
+    epochs: int = 0  # of its curve that MLflow holds
+    deleted: bool = False  # by a user, in the UI
+    metrics: frozenset[str] = frozenset()  # the names that a pair's run has had
+
+    @classmethod
+    def of(cls, run: MlflowRun) -> "_Entry":
+        epochs, deleted = int(run.data.metrics.get("epoch", 0)), run.info.lifecycle_stage == "deleted"
+        return cls(run.info.run_id, run.info.status, run.data.tags, epochs, deleted, frozenset(run.data.metrics))
+
+
+class Store:
+    def __init__(self, root: Path, server: str = "") -> None:
+        """In the folder's own database, unless a server is given."""
+        self.root, self.manifest, self.local = root, folder.manifest(root), not server
+        name, tags = f"Study {self.manifest.name}", dict(saved_views.TAGS)
+        if server:
+            self.client, name = MlflowClient(server), f"{name} ({self.manifest.id})"
+            found = self.client.get_experiment_by_name(name)
+            self.experiment = found.experiment_id if found else self.client.create_experiment(name, tags=tags)
+        else:
+            if (root / DATABASE).exists() and not damage.is_sound_database(root / DATABASE, "runs"):
+                (root / DATABASE).replace(root / f"{DATABASE}.damaged")  # users' own remarks may be saved from it
+            if not (root / DATABASE).exists():  # its tables take seconds to make, and not in one transaction
+                with building(root / DATABASE) as partial:
+                    MlflowClient(folder.sqlite_url(partial)).create_experiment(name, (root / ARTIFACTS).as_uri(), tags)
+            relocate(root, root / DATABASE)
+            self.client, self.experiment = MlflowClient(folder.sqlite_url(root / DATABASE)), EXPERIMENT_ID
+        self.entries: dict[str, _Entry] = {}
+        token = None
+        while True:
+            page = self.client.search_runs([self.experiment], run_view_type=ViewType.ALL, page_token=token)
+            self.entries |= {run.data.tags[KEY]: _Entry.of(run) for run in page if KEY in run.data.tags}
+            if not (token := page.token):
+                break
+
+    def write_run(self, run: Run) -> None:
+        outcome, known = run.outcome, self.entries.get(run.name)
+        if known and (known.deleted or known.status in ("FINISHED", "FAILED")):
+            return
+        parent = self._pair(run.pair.whole)
+        self._set_status(parent, "RUNNING")
+        tags = {"mlflow.parentRunId": parent.id, "kind": run.kind, "trial": str(run.trial)}
+        tags |= {} if run.pair.fold is None else {"fold": str(run.pair.fold)}
+        entry = self._entry(run.name, self._tags(run.pair) | tags, run.started)
+        now = _milliseconds(run.started)  # the same each time, since MLflow then drops a repeated value
+        metrics = [
+            Metric(name, value, now, epoch)
+            for epoch, row in enumerate(outcome.curve[entry.epochs :], entry.epochs + 1)
+            for name, value in {**row, "epoch": epoch}.items()
+        ]
+        tags = {"state": outcome.state}
+        if run.finished:
+            results = {**outcome.metrics, "train_seconds": outcome.train_seconds, "seconds": outcome.seconds}
+            scores = {"val_score": outcome.val_score, "selection_score": outcome.selection_score}
+            results |= {name: score for name, score in scores.items() if score is not None}
+            metrics += [Metric(name, value, now, len(outcome.curve)) for name, value in results.items()]
+            tags |= {f"version.{name}": version for name, version in run.versions.items()}
+            tags |= {"host": outcome.host}
+            tags |= {"error": outcome.error[:1000]} if outcome.error else {}
+        params = {**run.settings, "seed": run.seed, "task": run.pair.task, "model": run.pair.model}
+        self._log(entry, metrics, {} if entry.epochs else params, tags)
+        entry.epochs = max(entry.epochs, len(outcome.curve))
+        status = {"running": "RUNNING", "complete": "FINISHED", "pruned": "FINISHED"}.get(outcome.state, "FAILED")
+        self._set_status(entry, status, run.started + outcome.seconds)
+
+    def write_summary(self, summary: Summary) -> None:
+        """A longer search or another model may change it, so it is in tags, and in metrics by the number of trials."""
+        entry, best = self._pair(summary.pair), summary.winner
+        content = (summary.trials, summary.verdict, summary.recommended, summary.numbers)
+        digest = hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+        stale = entry.tags.get("trials") != str(summary.trials) or self._model_is_damaged(entry)
+        if entry.tags.get(DIGEST) != digest or stale:
+            current = {run.name for run in summary.runs}
+            for key, other in self.entries.items():
+                if other.tags.get("mlflow.parentRunId") == entry.id and other.tags["kind"] == "final":
+                    self._log(other, [], {}, {"superseded": str(key not in current).lower()})
+            # MLflow cannot delete a metric, so one that has lost its meaning becomes NaN.
+            numbers, now = dict.fromkeys(entry.metrics, math.nan) | summary.numbers, _milliseconds(time.time())
+            metrics = [Metric(name, value, now, summary.trials) for name, value in numbers.items()]
+            winner = {**best.settings, "trial": best.trial} if best else {}
+            tags = {f"winner.{name}": str(value) for name, value in winner.items()}
+            if summary.exported and not entry.deleted and stale:
+                from study.outputs.mlflow import logged_models  # slow to import
+
+                path = export.path_of(self.root, summary.pair)
+                tags["model_uri"] = logged_models.log(self.client, self.experiment, entry.id, path, summary.trials)
+                tags |= {MODEL_BYTES: self._model_bytes(tags["model_uri"])} if self.local else {}
+            tags |= {"verdict": summary.verdict, "recommended": str(summary.recommended).lower()}
+            tags |= {"mlflow.note.content": _description(summary), "trials": str(summary.trials)}
+            self._log(entry, metrics, self._params(summary.pair), {})
+            self._log(entry, [], {}, tags | {DIGEST: digest})
+            entry.metrics = frozenset(numbers)
+        self._set_status(entry, "FINISHED" if summary.exported else "FAILED")
+
+    def write_report(self, path: Path) -> None:
+        entry = self._entry("report", {"kind": "report"}, time.time())
+        if not entry.deleted:
+            self.client.log_artifact(entry.id, str(self.root / path.name))
+        self._set_status(entry, "FINISHED")
+
+    def close_unfinished(self) -> None:
+        for entry in self.entries.values():
+            if entry.status == "RUNNING":
+                self._set_status(entry, "KILLED")
+
+    def _model_is_damaged(self, entry: _Entry) -> bool:
+        return MODEL_BYTES in entry.tags and entry.tags[MODEL_BYTES] != self._model_bytes(entry.tags["model_uri"])
+
+    def _model_bytes(self, uri: str) -> str:
+        """Of a logged model's files in the study folder."""
+        files = (self.root / ARTIFACTS / "models" / uri.removeprefix("models:/")).rglob("*")
+        return str(sum(path.stat().st_size for path in files if path.is_file()))
+
+    def _pair(self, pair: Pair) -> _Entry:
+        return self._entry(str(pair), self._tags(pair) | {"kind": "pair"}, time.time())
+
+    def _tags(self, pair: Pair) -> dict[str, str]:
+        task = self.manifest.tasks[pair.task]
+        return {"task": pair.task, "model": pair.model, "metric": task.target.metric, "data": task.data}
+
+    def _params(self, pair: Pair) -> dict[str, object]:
+        options, budget = self.manifest.tasks[pair.task].options, self.manifest.budget
+        limits = {"epochs": budget.epochs, "patience": budget.patience, "study_seed": budget.seed}
+        shown = {f"task.{key}": json.dumps(value)[:500] for key, value in options.items()}
+        return {"task": pair.task, "model": pair.model, **shown, **limits}
+
+    def _entry(self, key: str, tags: dict[str, str], started: float) -> _Entry:
+        if key not in self.entries:
+            run = self.client.create_run(self.experiment, _milliseconds(started), {KEY: key, **tags}, key)
+            self.entries[key] = _Entry.of(run)
+        return self.entries[key]
+
+    def _log(self, entry: _Entry, metrics: list[Metric], params: dict[str, object], tags: dict[str, str]) -> None:
+        tags = {name: value for name, value in tags.items() if entry.tags.get(name) != value}
+        if not entry.deleted and (metrics or params or tags):
+            self.client.log_batch(
+                entry.id,
+                metrics,
+                [Param(name, str(value)) for name, value in params.items()],
+                [RunTag(name, value) for name, value in tags.items()],
+            )
+            entry.tags |= tags
+
+    def _set_status(self, entry: _Entry, status: str, ended: float | None = None) -> None:
+        if entry.deleted or entry.status == status:
+            return
+        if status == "RUNNING":
+            self.client.update_run(entry.id, status)
+        else:
+            self.client.set_terminated(entry.id, status, _milliseconds(ended or time.time()))
+        entry.status = status
+
+
+def _description(summary: Summary) -> str:
+    """Markdown, so it holds no text of the user's."""
+    if not summary.exported:
+        return "Every trial or final run failed; their `error` tags say why."
+    (test, low, high), constant, size = summary.interval("test"), *(summary.numbers[name] for name in BASELINES)
+    sentences = [
+        f"**{summary.verdict.capitalize()}.** Test {summary.metric} {test:.4g} (95% interval {low:.4g} to {high:.4g}), "
+        f"against {constant:.4g} for a constant and {size:.4g} from set sizes alone.",
+        *(["This is the recommended model of its task; quote `nested_mean`."] if summary.recommended else []),
+        *summary.notes.values(),
+        "The `winner` tags hold the chosen settings. In the runs under this one, a trial's scores are on validation "
+        "data, and a final run's on test data.",
+    ]
+    return " ".join(sentences)
+
+
+def _milliseconds(seconds: float) -> int:
+    return int(seconds * 1000)

@@ -1,0 +1,51 @@
+"""Which trial wins a search. Only validation data decides."""
+
+from collections.abc import Iterable
+
+from study.record.runs import Run, signed_score
+from trainables.targets.metrics import METRICS
+
+NEXT_TO_NOTHING = 0.01  # of a share or a correlation
+NEXT_TO_NO_LOSS = 0.02  # relative to a loss
+
+
+def negligible(metric: str, score: float) -> float:
+    """The difference from this score that is too small to matter."""
+    return NEXT_TO_NO_LOSS * abs(score) if METRICS[metric].scale == "loss" else NEXT_TO_NOTHING
+
+
+def winner(trials: Iterable[Run], metric: str) -> Run | None:
+    """The best complete trial, or a cheaper one that is shown to give up next to nothing.
+
+    A pruned trial wins only if none is complete. Of equal scores, the one with the least validation loss is the best.
+    """
+    scored = [run for run in trials if run.outcome.state in ("complete", "pruned")]
+    scored = [run for run in scored if run.outcome.state == "complete"] or scored
+    if not scored:
+        return None
+    top = max(signed_score(run, metric) for run in scored)
+    best = min(
+        (run for run in scored if signed_score(run, metric) == top),
+        key=lambda run: (_kept_loss(run, metric), run.outcome.metrics["cost"]),
+    )
+    error, examples = (best.outcome.metrics.get(name, 0) for name in ("standard_error", "examples"))
+    # A perfect score has no standard error, but n examples cannot rule out three mistakes in n.
+    doubt = error if METRICS[metric].scale == "loss" else max(error, 3 / max(examples, 1))
+    allowance = min(error, negligible(metric, top) - doubt)
+    return min(
+        (run for run in scored if run is best or top - signed_score(run, metric) <= allowance),
+        key=lambda run: (run.outcome.metrics["cost"], run is not best, -signed_score(run, metric)),
+    )
+
+
+def last_sound_epoch(run: Run, metric: str) -> int:
+    """The last epoch after which a trial's validation score was within a standard error of its best."""
+    scores = [METRICS[metric].sign * epoch[f"val_{metric}"] for epoch in run.outcome.curve]
+    enough = max(scores) - run.outcome.metrics.get("standard_error", 0)
+    return max(epoch for epoch, score in enumerate(scores, 1) if score >= enough)
+
+
+def _kept_loss(run: Run, metric: str) -> float:
+    """The validation loss of the epoch whose weights the trial kept."""
+    sign = METRICS[metric].sign
+    return min((-sign * epoch[f"val_{metric}"], epoch["val_loss"]) for epoch in run.outcome.curve)[1]

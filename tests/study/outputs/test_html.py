@@ -1,0 +1,83 @@
+import json
+import re
+from html.parser import HTMLParser
+
+import numpy as np
+
+from study.analysis.summary import Analysis
+from study.outputs import export
+from study.outputs.html import page, published
+from study.outputs.html.answer import verdict
+from study.outputs.html.evidence import Evidence
+from study.record.store import Record
+from tests.study.studies import drive, open_search, train_study
+
+HOSTILE = "=../<img src=x onerror=alert(1)></script>\"'\\input{x} 5% & a_b | *c*"
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.texts = set(), []
+        self.feed(path.read_text())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags |= {tag, *(name for name, _ in attributes)}
+
+    def handle_data(self, data):
+        self.texts.append(data)
+
+
+def test_names_and_labels_stay_text_everywhere(tmp_path):
+    label = '"' + HOSTILE.replace('"', '""') + '"'
+    rows = (
+        f"{i % 60},{i // 60 % 2},{label if i % 7 else 'b'},{i % 11}.5,{label if i % 2 else 'a'}" for i in range(300)
+    )
+    (tmp_path / "t.csv").write_text("\n".join(["e,m,<img src=y>,x,y", *rows]))
+    task = {"task": "table", "name": HOSTILE, "path": tmp_path / "t.csv", "example": "e", "member": "m", "target": "y"}
+    model, root = {"model": "hats", "name": "<img src=z>"}, tmp_path / "out"
+    record = train_study(root, tasks=[task | {"folds": 1}], models=[model], trials=1, epochs=2).record
+
+    found = Page(page.write(record))
+    assert HOSTILE in found.texts and not found.tags & {"img", "src", "onerror"}
+    charts = [json.loads(text) for text in found.texts if text.startswith('{"data"')]
+    assert len(charts) >= 5 and "<img" not in json.dumps(charts)
+    assert export.find(root).resolve().parent.parent == root / "models"
+    assert r"\textbackslash{}input\{x\} 5\% \& a\_b \textbar{} {*}c{*}" in (root / "table.tex").read_text()
+    header, _, row, *_ = (root / "table.md").read_text().splitlines()
+    assert len(re.split(r"(?<!\\)\|", row)) == len(header.split("|")) and not re.search(r"(?<!\\)<", header + row)
+
+
+def test_the_verdict_says_when_a_model_learned_only_set_size(tmp_path):
+    rng = np.random.default_rng(0)
+    sizes = rng.integers(1, 12, 300)
+    rows = (f"{e},{rng.normal():.3f},{int(size > 5)}" for e, size in enumerate(sizes) for _ in range(size))
+    (tmp_path / "t.csv").write_text("\n".join(["e,x,y", *rows]))
+    task = {"task": "table", "name": "t", "path": tmp_path / "t.csv", "example": "e", "target": "y", "folds": 1}
+    record = train_study(tmp_path / "out", tasks=[task], models=["deepsets"], trials=1).record
+    said = verdict(Evidence(Analysis(record, "t")))
+    assert said.headline == "The best model, deepsets, learned only set size"
+    assert "set sizes alone 1.0000" in said.sentences[1] and "does not depend on order" in said.sentences[2]
+
+
+def test_a_report_can_be_made_at_any_point_of_a_study(tmp_path):
+    search, finished = open_search(tmp_path, trials=3), []
+    while not finished or not search.done:
+        finished.append("Not finished." not in page.write(Record(tmp_path)).read_text())
+        drive(search, events=7)
+    assert not any(finished) and "Not finished." not in page.write(Record(tmp_path)).read_text()
+
+
+def test_a_score_that_owes_to_a_feature_with_the_answer_is_marked(tmp_path):
+    models = [{"model": "symmetric", "name": name, "space": {"pairs": name == "aided"}} for name in ("aided", "plain")]
+    tasks = [{"task": name, "examples": 20} for name in ("min_dist", "sum")]
+    path = page.write(train_study(tmp_path, tasks=tasks, models=models, trials=1, epochs=1, seeds=1).record)
+    _, _, min_dist, total, _, note = (tmp_path / "table.md").read_text().splitlines()
+    assert ["†" in cell for cell in min_dist.split("|")[5:7]] == [True, False] and "†" not in total and "†" in note
+    assert "It was given pairs" in path.read_text()
+
+
+def test_the_papers_figures_stand_only_beside_the_papers_task():
+    options = {"task": "union_sum", "m": 5, "examples": 10_000}
+    assert published.figures(options)["hats"] == 0.996
+    assert published.figures(options | {"m": 6}) == published.figures(options | {"examples": 500}) == {}

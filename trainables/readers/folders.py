@@ -1,0 +1,79 @@
+"""A folder of files as one table."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from trainables.data.schema import key
+from trainables.errors import InputError
+from trainables.readers.text_table import FILE, FOLDER, MEMBER, Column, NoRows, TextTable, require_size
+
+MOST_NOTES = 5  # on single files
+
+
+def label(name: str | Path) -> str:
+    return Path(str(name).removesuffix(".gz")).with_suffix("").as_posix()
+
+
+def read(folder: Path, read_file: Callable[[Path], TextTable]) -> TextTable:
+    """Each file's rows, with its path (without the extension) in "file" and that of its subfolder in "folder".
+
+    A subfolder named COLUMN=VALUE, as Spark and pyarrow write them, gives its rows that column too.
+    """
+    names = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    hidden = [name for name in names if any(part.startswith((".", "~$")) for part in name.parts)]
+    markers = [name for name in names if name.name.startswith("_") and not name.suffix]  # such as _SUCCESS
+    parts: dict[str, TextTable] = {}
+    empty, rows = [], 0
+    for name in sorted(set(names) - {*hidden, *markers}):
+        try:
+            cells = read_file(folder / name)
+        except NoRows:
+            empty.append(str(name))
+            continue
+        if cells.find(FILE) or cells.find(FOLDER):
+            cells.fail("no column of a folder's files may be called file or folder; rename it")
+        added = {FILE: label(name), FOLDER: name.parent.as_posix(), **_partition(name)}
+        constants = {key(column): Column.constant(column, text, len(cells)) for column, text in added.items()}
+        cells = replace(cells, columns=constants | cells.columns)
+        first = next(iter(parts.values()), cells)
+        if odd := cells.columns.keys() ^ first.columns.keys():
+            cells.fail(f'the column "{min(odd)}" must be in all files or none, and {first.source} differs')
+        if parts.setdefault(label(name), cells) is not cells:
+            cells.fail(f"{parts[label(name)].source} has the same name; keep one")
+        require_size(folder, rows := rows + len(cells), len(cells.columns))
+    if not parts:
+        raise InputError(f"{folder}: the folder has no files with rows of data")
+
+    notes = [note for part in parts.values() for note in part.source_notes()]
+    if len(notes) > MOST_NOTES:
+        notes[MOST_NOTES:] = [f"and {len(notes) - MOST_NOTES:,} more such notes on its files"]
+    if empty:
+        notes.append(f"files left out, since they have no rows of data: {', '.join(empty)}")
+    columns = {name: _stacked([part.columns[name] for part in parts.values()]) for name in first.columns}
+    places = np.concatenate([part.places for part in parts.values()])
+    return replace(first, source=str(folder), columns=columns, places=places, folder=True, notes=notes)
+
+
+def _partition(name: Path) -> dict[str, str]:
+    """As text, since pyarrow would otherwise make 7 of 007."""
+    fields = [(part.partition("=")[0], pa.string()) for part in name.parent.parts if "=" in part[1:]]
+    if not fields:
+        return {}
+    from pyarrow import dataset
+
+    found = dataset.get_partition_keys(dataset.HivePartitioning(pa.schema(fields)).parse(name.as_posix()))
+    return {column: found.get(column) or "" for column, _ in fields}
+
+
+def _stacked(columns: list[Column]) -> Column:
+    starts = np.cumsum([0, *(len(column.values) for column in columns)])
+    codes = np.concatenate([column.codes + start for column, start in zip(columns, starts, strict=False)])
+    texts = pd.concat([column.values for column in columns], ignore_index=True)
+    if columns[0].name == MEMBER:  # each file numbers its own
+        texts = pd.Series(np.arange(len(texts))).astype(str)
+    return Column(columns[0].name, codes, texts, any(column.stored for column in columns)).renamed(texts)

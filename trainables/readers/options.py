@@ -1,0 +1,74 @@
+"""The options of a `table` task."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from trainables.data.schema import Dialect, FieldType, Layout, key
+from trainables.errors import InputError, unknown
+from trainables.targets.metrics import METRICS
+
+MOST_FOLDS = 20
+Name = str | int  # without a header, columns go by number
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableOptions(Dialect):
+    path: Path
+    target: Name
+    example: Name | None = None
+    member: Name | None = None
+    element: str | None = None
+    header: bool = True
+    targets: Path | None = None  # a second file that holds the target, joined on the example
+    file: Name | None = None  # the column of `targets` that names a folder's files
+    attributes: tuple[Name, ...] | Name | None = None  # columns of `targets` that are inputs too
+    ignore: tuple[Name, ...] | Name = ()
+    types: dict[Name, FieldType] = field(default_factory=dict)
+    predict: Literal["class", "number"] | None = None
+    metric: str | None = None
+    split: Name | None = None
+    group: Name | None = None
+    folds: int | str | None = None  # their number, or the column that names the fold in which each example is tested
+
+    def __post_init__(self) -> None:
+        roles = [key(name) for name in (self.example, self.target, self.member) if name is not None]
+        if len(set(roles)) < len(roles):
+            raise InputError("example, member and target must be different columns")
+        if self.metric is not None and self.metric not in METRICS:
+            raise InputError(unknown("metric", self.metric, METRICS))
+        if isinstance(self.folds, str) and self.folds.strip().isdecimal() and self.header:
+            object.__setattr__(self, "folds", int(self.folds))
+        if isinstance(self.folds, int) and not 1 <= self.folds <= MOST_FOLDS:
+            raise InputError(f"folds must be between 1 (a single split) and {MOST_FOLDS}, not {self.folds}")
+        if self.split is not None and self.folds not in (None, 1):
+            raise InputError("give split or folds, not both")
+        if self.targets is None and (self.file is not None or self.attributes):
+            raise InputError("file and attributes name columns of the targets file; give targets too")
+        if key(self.target) in map(key, _listed(self.attributes)):
+            raise InputError("the target cannot be one of the attributes")
+
+    @property
+    def layout(self) -> Layout:
+        example, member, file = (None if name is None else str(name) for name in (self.example, self.member, self.file))
+        attributes = tuple(map(str, _listed(self.attributes)))
+        return Layout(example, member, self.element, self.header, file, attributes, in_folder=self.path.is_dir())
+
+    @property
+    def ignored(self) -> tuple[Name, ...]:
+        return _listed(self.ignore)
+
+    @property
+    def fold_column(self) -> str | None:
+        return self.folds if isinstance(self.folds, str) else None
+
+    @property
+    def predicted(self) -> str | None:
+        """A metric of classes says that the target is a class, and a metric of errors that it is a number."""
+        if self.predict or self.metric in (None, "correlation"):
+            return self.predict
+        return "class" if "classes" in METRICS[str(self.metric)].kinds else "number"
+
+
+def _listed(names: tuple[Name, ...] | Name | None) -> tuple[Name, ...]:
+    return (names,) if isinstance(names, str | int) else names or ()

@@ -1,0 +1,73 @@
+"""Public data files: from the folder that STUDY_DATA names, or else downloaded once into the cache."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from tarfile import TarError
+from typing import TYPE_CHECKING
+
+from platformdirs import user_cache_path
+
+from trainables.errors import InputError
+from trainables.storage import Arrays, load_arrays, save_arrays
+
+if TYPE_CHECKING:
+    from pooch import Decompress, Untar
+
+TIMEOUT_SECONDS = 15
+
+
+def cache() -> Path:
+    return Path(os.environ.get("STUDY_CACHE") or user_cache_path("set-study"))
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str  # its place under STUDY_DATA or the cache
+    url: str  # of the file, of the file gzipped, or of a .tgz that holds it under `name`
+    sha256: str | None = None  # of what the address gives
+
+    def fetch(self) -> Path:
+        return present(self.name) or self._download()
+
+    def _download(self) -> Path:
+        import pooch  # slow to import, and seldom needed
+
+        pooch.get_logger().setLevel("ERROR")
+        target = cache() / self.name
+        unpack: Untar | Decompress | None = None
+        if self.url.endswith(".tgz"):
+            unpack = pooch.Untar([self.name])
+        elif self.url.endswith(".gz"):
+            unpack = pooch.Decompress()
+        try:
+            downloader = pooch.HTTPDownloader(progressbar=True, timeout=TIMEOUT_SECONDS)
+            name = PurePosixPath(self.url).name
+            got = pooch.retrieve(self.url, self.sha256, name, cache() / "downloads", unpack, downloader)
+        except (OSError, ValueError, EOFError, TarError) as error:
+            place = Path(os.environ.get("STUDY_DATA") or cache(), self.name)
+            cause = "its checksum is wrong" if "hash of downloaded" in str(error) else type(error).__name__
+            raise InputError(
+                f"cannot download {self.url} ({cause}); put {target.name} from there at {place}"
+            ) from error
+        target.parent.mkdir(parents=True, exist_ok=True)
+        return Path(got[0] if isinstance(got, list) else got).replace(target)
+
+
+def present(*names: str) -> Path | None:
+    """The first of `names` that is under STUDY_DATA or, failing that, in the cache."""
+    folders = filter(None, [os.environ.get("STUDY_DATA"), cache()])
+    return next((path for folder in folders for name in names if (path := Path(folder, name)).exists()), None)
+
+
+def cached(name: str, compute: Callable[[], Arrays]) -> Arrays:
+    """Arrays that take long to compute. `name` must tell apart all that they depend on."""
+    path = cache() / "computed" / f"{name}.npz"
+    if not path.exists():
+        arrays = compute()
+        try:
+            save_arrays(path, arrays)
+        except OSError as error:
+            raise InputError(f"cannot write to {path.parent}: {error.strerror}; set STUDY_CACHE to a folder") from error
+    return load_arrays(path)
