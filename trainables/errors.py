@@ -1,4 +1,4 @@
-"""The error for a user's mistake, which commands print as one line."""
+"""The error and the warning for problems with a user's input. Commands print the error as one line."""
 
 import difflib
 from collections.abc import Iterable
@@ -9,10 +9,11 @@ class InputError(Exception):
 
 
 class InputWarning(UserWarning):
-    """Data to predict for is unlike the study's, or some of it was left out."""
+    """The data for a prediction differs from the study's, or some of it was left out."""
 
 
 def require_format(source: object, found: object, newest: int) -> None:
+    """Raise an InputError unless `found` is a format version from 1 to `newest`."""
     if found not in range(1, newest + 1):
         raise InputError(
             f"{source} has format {found}, and this release reads up to format {newest}; upgrade to open it"
@@ -20,7 +21,7 @@ def require_format(source: object, found: object, newest: int) -> None:
 
 
 def unknown(kind: str, name: object, known: Iterable[str], listing: str = "choose from") -> str:
-    """Say that `name` is none of `known`, and offer the nearest."""
+    """Return a message that `name` is not in `known`. It suggests the closest match, or else lists the choices."""
     names = list(known)
     nearest = difflib.get_close_matches(str(name).lower(), names, n=1)
     if nearest:

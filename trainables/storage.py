@@ -1,4 +1,4 @@
-"""Writing a file so that it is either whole or absent, and named arrays as such files, without pickle."""
+"""Write files atomically, and save and load named arrays without pickle."""
 
 import glob
 import json
@@ -25,23 +25,26 @@ class Unreadable(InputError):
 
 @contextmanager
 def building(path: Path) -> Iterator[Path]:
-    """Gives a path to write to, which becomes `path` once it is whole. Links and permissions stay as they are."""
+    """Yield a temporary path to write to, and move it to `path` if the block succeeds.
+
+    Symbolic links and the permissions of an existing file are preserved.
+    """
     if path.exists() and not path.is_file():  # such as /dev/stdout
         yield path
         return
     path = path.resolve()
     partial = path.with_name(f".partial-{os.getpid()}-{path.name}")
-    for leftover in path.parent.glob(f".partial-*-{glob.escape(path.name)}*"):  # of a process that was killed
+    for leftover in path.parent.glob(f".partial-*-{glob.escape(path.name)}*"):  # left by a killed process
         with suppress(FileNotFoundError):
             if leftover.name.startswith(partial.name) or time.time() - leftover.stat().st_mtime > ABANDONED_SECONDS:
                 leftover.unlink()
     try:
         if path.exists():
-            partial.touch(0o600)  # what it replaces may be private
+            partial.touch(0o600)  # the file that it replaces may be private
         yield partial
         with partial.open("rb+") as file:
             os.fsync(file.fileno())
-        with suppress(FileNotFoundError, PermissionError):  # only root may give a file away
+        with suppress(FileNotFoundError, PermissionError):  # only root may change a file's owner
             shutil.copymode(path, partial)
             if hasattr(os, "chown"):
                 os.chown(partial, -1 if os.geteuid() else path.stat().st_uid, path.stat().st_gid)
@@ -57,7 +60,7 @@ def save_arrays(path: Path, arrays: Arrays) -> None:
 
 
 def load_arrays(path: Path, *names: str) -> Arrays:
-    """All of them, or those of `names` that the file has."""
+    """Return the arrays in `names` that the file has, or all its arrays if no names are given."""
     try:
         with np.load(path) as stored:
             return {name: stored[name] for name in names or stored if name in stored}
@@ -66,17 +69,20 @@ def load_arrays(path: Path, *names: str) -> Arrays:
 
 
 def as_array(content: object) -> np.ndarray:
-    """JSON, to be kept among arrays."""
+    """Encode `content` as an array of JSON bytes, so that it can be saved with other arrays."""
     return np.frombuffer(json.dumps(content).encode(), np.uint8)
 
 
 def from_array(array: np.ndarray) -> Any:
+    """Decode the result of `as_array`."""
     return json.loads(array.tobytes())
 
 
 def prefixed(prefix: str, arrays: Arrays) -> Arrays:
+    """Return the arrays with "prefix/" put before each name."""
     return {f"{prefix}/{name}": array for name, array in arrays.items()}
 
 
 def under(prefix: str, arrays: Arrays) -> Arrays:
+    """Return the arrays whose names start with "prefix/", with that prefix removed."""
     return {name[len(prefix) + 1 :]: array for name, array in arrays.items() if name.startswith(f"{prefix}/")}

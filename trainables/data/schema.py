@@ -8,24 +8,24 @@ from typing import Any, Literal
 from trainables.errors import InputError
 
 FieldType = Literal["number", "boolean", "date", "category"]
-PLAIN_NUMBER = r"0|-?[1-9]\d{0,14}"  # a text that any program gives back unchanged after reading it as a number
-PERIODS = (1, 7, 365.25)  # days; a date is also the sine and cosine of its place within each
+PLAIN_NUMBER = r"0|-?[1-9]\d{0,14}"  # a number that any program reads and writes back unchanged
+PERIODS = (1, 7, 365.25)  # in days; a date is also encoded as the sine and cosine of its phase in each period
 
 
 def key(name: object) -> str:
-    """Names of columns match whatever their case, and however their words are parted."""
+    """Normalize a column name, so that names match whatever their case and whether they use spaces or underscores."""
     return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", str(name)).casefold()).strip()
 
 
 @dataclass(frozen=True, kw_only=True)
 class Dialect:
-    """What one file may leave open."""
+    """Options for reading a file, needed where the file itself is ambiguous."""
 
     sheet: str | int | None = None
     encoding: str | None = None
     decimal: Literal[".", ","] | None = None
     dayfirst: bool | None = None
-    yearfirst: bool | None = None  # of dates whose year has two digits
+    yearfirst: bool | None = None  # applies to dates whose year has two digits
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -44,26 +44,30 @@ class Notation:
 
 @dataclass(frozen=True)
 class Layout:
-    example: str | None  # the column; without one, each nested record or each file of a folder is an example
+    """Which columns or fields of a file define its examples, member sets and elements."""
+
+    example: str | None  # a column; if None, each nested record or each file of a folder is an example
     member: str | None = None  # a column or, in nested records, the field that lists the member sets
     element: str | None = None  # in nested records, the field that lists the elements
     header: bool = True
-    # The rest is for a join to the `targets` file.
+    # The remaining fields describe the join with the `targets` file.
     file: str | None = None  # its column that names a folder's files, unless that is "file"
     attributes: tuple[str, ...] = ()  # its columns that are inputs
-    joined: tuple[str, ...] = ()  # all of its columns that the study's data was given
+    joined: tuple[str, ...] = ()  # all of its columns that were joined to the study's data
     in_folder: bool = False  # the study's data was a folder
 
 
 @dataclass(frozen=True)
 class Field:
+    """One input column: its type, and what the study's file held in it."""
+
     name: str
     type: FieldType | Literal["token"]  # a token is a whole number that stands for itself
     categories: tuple[str, ...] = ()
-    # What the study's file showed, to read a new one by and to compare it with.
+    # These describe the study's file. A new file is read with them and compared with them.
     notation: Notation = Notation()
-    span: tuple[float, ...] = ()  # of a number or a date: the least and the greatest
-    gaps: bool = False
+    span: tuple[float, ...] = ()  # the minimum and maximum of a number or a date
+    gaps: bool = False  # some values were missing
 
     @property
     def is_token(self) -> bool:
@@ -72,24 +76,29 @@ class Field:
 
 @dataclass(frozen=True)
 class Schema:
-    """Categories and tokens become token columns and all other fields real columns, each in the order of `fields`."""
+    """How a file's columns become model inputs.
+
+    Categories and tokens become token columns and all other fields become real columns, each in the order of `fields`.
+    """
 
     layout: Layout
     fields: tuple[Field, ...]
     numbered: bool = False  # the study's examples were named by plain whole numbers
 
     def real_columns(self) -> dict[str, int]:
-        """The first real column of each field that has any."""
+        """Return the index of the first real column of each field that is not a token or a category."""
         found, column = {}, 0
         for field in self.fields:
             if not field.is_token:
                 found[field.name] = column
-                column += 1 + 2 * len(PERIODS) * (field.type == "date")
+                column += 1
+                if field.type == "date":
+                    column += 2 * len(PERIODS)
         return found
 
     @classmethod
     def generic(cls, tokens: int, reals: int, nested: bool) -> "Schema":
-        """For sets that came from no file."""
+        """Return a schema with default column names, for sets that did not come from a file."""
         fields = [Field(f"token{i + 1}", "token") for i in range(tokens)]
         fields += [Field(f"real{i + 1}", "number") for i in range(reals)]
         named = (Field("value", fields[0].type),) if len(fields) == 1 else tuple(fields)

@@ -1,4 +1,4 @@
-"""Dividing examples so that every part has like targets, and no group is in two parts."""
+"""Split examples so that all parts have similar targets (stratification) and no group is in two parts."""
 
 import heapq
 
@@ -7,7 +7,7 @@ import numpy as np
 from trainables.data import Split
 from trainables.errors import InputError
 
-PARTS = 5  # one validates and, without folds, another tests
+PARTS = 5  # one part is for validation and, without folds, another is for testing
 TRAIN, VALIDATION, TEST = range(3)
 NAMES = {
     **dict.fromkeys(["train", "training"], TRAIN),
@@ -17,39 +17,46 @@ NAMES = {
 
 
 def one_split(targets: np.ndarray, groups: np.ndarray, rng: np.random.Generator) -> Split:
-    part = _deal(targets, groups, PARTS, rng)
+    """Return a split with about 60% of the examples for training, 20% for validation and 20% for testing."""
+    part = _assign_parts(targets, groups, PARTS, rng)
     return Split(np.flatnonzero(part > 1), np.flatnonzero(part == 1), np.flatnonzero(part == 0))
 
 
 def folds(targets: np.ndarray, groups: np.ndarray, count: int, rng: np.random.Generator) -> tuple[Split, ...]:
-    """Every example is tested in one fold, and has no part in that fold's training or validation."""
-    return given_folds(_deal(targets, groups, count, rng), targets, groups, rng)
+    """Return `count` folds. Each example is tested in one fold, which does not train or validate on it."""
+    return given_folds(_assign_parts(targets, groups, count, rng), targets, groups, rng)
 
 
 def given_folds(
     part: np.ndarray, targets: np.ndarray, groups: np.ndarray, rng: np.random.Generator
 ) -> tuple[Split, ...]:
-    """`part` is the fold that tests each example, counted from 0."""
+    """Return one split per fold. `part` holds the number of each example's test fold, counted from 0."""
     return tuple(given(np.where(part == fold, TEST, TRAIN), targets, groups, rng) for fold in range(part.max() + 1))
 
 
 def given(roles: np.ndarray, targets: np.ndarray, groups: np.ndarray, rng: np.random.Generator) -> Split:
-    """Where no example validates, a part of the training examples does."""
+    """Return the split that `roles` describes. If it has no validation examples, take them from the training ones."""
     train, validation, test = (np.flatnonzero(roles == role) for role in (TRAIN, VALIDATION, TEST))
     if not len(validation):
-        held = _deal(targets[train], groups[train], PARTS, rng) == 0
-        train, validation = train[~held], train[held]
+        held_out = _assign_parts(targets[train], groups[train], PARTS, rng) == 0
+        train, validation = train[~held_out], train[held_out]
     return Split(train, validation, test)
 
 
 def inner_part(targets: np.ndarray, groups: np.ndarray, part: int, parts: int, rng: np.random.Generator) -> np.ndarray:
-    """A mask of one part of these examples. The same `rng` gives the same parts; with too few groups, parts repeat."""
+    """Divide the examples into `parts` parts, and return a mask of the one numbered `part`.
+
+    The same `rng` state gives the same parts. If there are fewer groups than parts, the parts repeat.
+    """
     parts = min(parts, len(np.unique(groups)))
-    return _deal(targets, groups, parts, rng) == part % parts
+    return _assign_parts(targets, groups, parts, rng) == part % parts
 
 
-def _deal(targets: np.ndarray, groups: np.ndarray, parts: int, rng: np.random.Generator) -> np.ndarray:
-    """Groups go to the emptiest part: large ones first, and those of like size in the order of their targets."""
+def _assign_parts(targets: np.ndarray, groups: np.ndarray, parts: int, rng: np.random.Generator) -> np.ndarray:
+    """Return each example's part, assigning each group in turn to the emptiest part.
+
+    Large groups go first, and groups of similar size go in the order of their mean targets.
+    """
     _, codes, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     if len(sizes) < parts:
         raise InputError(f"{len(sizes)} examples or groups cannot be divided into {parts} parts")

@@ -1,1 +1,1 @@
-"""Users' files, from bytes to sets. A study and a prediction read a file by the same code."""
+"""Read users' files into sets. A study and a prediction read a file with the same code."""

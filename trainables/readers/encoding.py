@@ -1,4 +1,4 @@
-"""From cells to sets, by a schema."""
+"""Encode a TextTable as Sets, following a schema."""
 
 from dataclasses import dataclass
 
@@ -10,60 +10,66 @@ from trainables.data.canonical import canonical
 from trainables.data.schema import PERIODS, Field, Layout, Schema
 from trainables.errors import unknown
 from trainables.readers import fields
-from trainables.readers.text_table import RECORD, Column, TextTable, spelling
+from trainables.readers.text_table import RECORD, Column, TextTable, normalize_spelling
 
 
 @dataclass(frozen=True)
 class Grouping:
-    names: Column  # of the examples, which are numbered by its codes
+    """The example and the member set that each row belongs to."""
+
+    names: Column  # the examples' names; its codes number the examples
     members: np.ndarray  # each row's member set, numbered in the order of the examples
 
     @classmethod
-    def of(cls, cells: TextTable, layout: Layout) -> "Grouping":
-        """Rows without a value of `member` form one member set of their example."""
-        names, member = cells[cells.example_name(layout)].identifiers(), cells.member_name(layout)
+    def of(cls, table: TextTable, layout: Layout) -> "Grouping":
+        """Group a table's rows. The rows of an example that have no value of `member` form one member set."""
+        names, member = table[table.example_name(layout)].identifiers(), table.member_name(layout)
         if member is None:
             return cls(names, names.codes)
-        within = cells[member].identifiers()
+        within = table[member].identifiers()
         return cls(names, pd.factorize(names.codes * np.int64(len(within.values)) + within.codes, sort=True)[0])
 
     @property
     def examples(self) -> np.ndarray:
+        """Each row's example number."""
         return self.names.codes
 
 
 def encode(
-    cells: TextTable, grouping: Grouping, schema: Schema, ordered: bool = False, new: bool = True
+    table: TextTable, grouping: Grouping, schema: Schema, ordered: bool = False, new: bool = True
 ) -> tuple[Sets, list[str]]:
-    """The sets in canonical order, and what in them is unlike the schema. An unseen category is -1, and a gap NaN.
+    """Return the sets in canonical order, and notes on where the data differs from the schema.
 
-    Unless the cells are `new`, the schema was made from them.
+    An unseen category becomes -1 and a missing value NaN. Pass `new=False` if the schema was made from this table.
     """
     order, notes = grouping.members.argsort(kind="stable"), []
-    tokens, reals = [], []  # of each column: its distinct values, and its codes
+    tokens, reals = [], []  # one (distinct values, row codes) pair per output column
     for field in schema.fields:
-        column = cells.find(field.name)
+        column = table.find(field.name)
         if column is None:
-            if not (cells.unit == RECORD and field.gaps):  # records leave out what they lack
-                nearest = unknown("column", field.name, (column.name for column in cells.columns.values()), "it has")
-                cells.fail(f'the model needs a column "{field.name}": {nearest.partition("; ")[2]}')
+            if not (table.unit == RECORD and field.gaps):  # a record may simply omit a missing field
+                nearest = unknown("column", field.name, (column.name for column in table.columns.values()), "it has")
+                table.fail(f'the model needs a column "{field.name}": {nearest.partition("; ")[2]}')
             notes.append(f'no record has a field "{field.name}"')
-            column = Column.constant(field.name, "", len(cells))
+            column = Column.constant(field.name, "", len(table))
         if field.type == "category":
             column = column.categories()
-            found = _codes(field, column.values)
-            tokens.append((found, column.codes))
-            if (unseen := found < 0).any():
-                such = f'such as "{column.values[unseen].iloc[0][:60]}"'
-                notes.append(f'{column.rows_have(unseen)} a value of "{field.name}" that the study never saw, {such}')
+            parsed = _category_codes(field, column.values)
+            tokens.append((parsed, column.codes))
+            if (unseen := parsed < 0).any():
+                such_as = f'such as "{column.values[unseen].iloc[0][:60]}"'
+                notes.append(
+                    f'{column.rows_have(unseen)} a value of "{field.name}" that the study never saw, {such_as}'
+                )
         elif field.type == "token":
-            found = fields.reals(cells, column, "number")
-            cells.refuse(column, found != found.round(), "is not a whole number")
-            tokens.append((found, column.codes))
+            parsed = fields.reals(table, column, "number")
+            table.refuse(column, parsed != parsed.round(), "is not a whole number")
+            tokens.append((parsed, column.codes))
         else:
-            found = fields.reals(cells, column, field.type, known=field.notation if new else None)
-            notes += fields.compare(cells, column, field, found)
-            reals += [(values, column.codes) for values in (_calendar(found) if field.type == "date" else [found])]
+            parsed = fields.reals(table, column, field.type, known=field.notation if new else None)
+            notes += fields.compare(table, column, field, parsed)
+            features = _date_features(parsed) if field.type == "date" else [parsed]
+            reals += [(values, column.codes) for values in features]
 
     def matrix(columns: list[tuple[np.ndarray, np.ndarray]], dtype: type) -> np.ndarray:
         result: np.ndarray = np.empty((len(columns), len(order)), dtype)
@@ -77,20 +83,25 @@ def encode(
     return canonical(sets), notes
 
 
-def _codes(field: Field, texts: pd.Series) -> np.ndarray:
-    """A spreadsheet makes 2134 of 02134, and pandas 7.0 of 7. A new spelling counts if it can mean only one value."""
+def _category_codes(field: Field, texts: pd.Series) -> np.ndarray:
+    """Return each text's index among the field's categories, or -1.
+
+    A spreadsheet turns 02134 into 2134, and pandas turns 7 into 7.0. So a new spelling of a number is accepted if it
+    matches exactly one category.
+    """
     known = pd.Series(field.categories, dtype=str)
     codes = pd.Index(known).get_indexer(pd.Index(texts))
     if (codes >= 0).all():
         return codes
-    plain, wanted = (
-        pd.to_numeric(spelling(side), errors="coerce").where(side.str.len() < 16) for side in (known, texts)
+    known_numbers, new_numbers = (
+        pd.to_numeric(normalize_spelling(side), errors="coerce").where(side.str.len() < 16) for side in (known, texts)
     )
-    plain = plain.dropna().drop_duplicates(keep=False)
-    return np.where(codes < 0, wanted.map(pd.Series(plain.index, plain)).fillna(-1), codes).astype(np.int64)
+    known_numbers = known_numbers.dropna().drop_duplicates(keep=False)
+    by_number = new_numbers.map(pd.Series(known_numbers.index, known_numbers)).fillna(-1)
+    return np.where(codes < 0, by_number, codes).astype(np.int64)
 
 
-def _calendar(days: np.ndarray) -> list[np.ndarray]:
-    """Rounded, so that machines agree on them."""
+def _date_features(days: np.ndarray) -> list[np.ndarray]:
+    """Return the days, and their sine and cosine for each period. They are rounded so that machines agree on them."""
     angles = [2 * np.pi * (days % period) / period for period in PERIODS]
     return [values.round(7) + 0.0 for values in (days, *np.sin(angles), *np.cos(angles))]

@@ -1,5 +1,6 @@
-"""A folder of files as one table."""
+"""Read a folder of files as one table."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -12,17 +13,19 @@ from trainables.data.schema import key
 from trainables.errors import InputError
 from trainables.readers.text_table import FILE, FOLDER, MEMBER, Column, NoRows, TextTable, require_size
 
-MOST_NOTES = 5  # on single files
+MOST_NOTES = 5  # the most notes about individual files that are kept
 
 
 def label(name: str | Path) -> str:
-    return Path(str(name).removesuffix(".gz")).with_suffix("").as_posix()
+    """Return a file's path without its extension, as the column "file" holds it."""
+    return Path(re.sub(r"(?i)\.gz$", "", str(name))).with_suffix("").as_posix()
 
 
 def read(folder: Path, read_file: Callable[[Path], TextTable]) -> TextTable:
-    """Each file's rows, with its path (without the extension) in "file" and that of its subfolder in "folder".
+    """Return the rows of all the files as one table.
 
-    A subfolder named COLUMN=VALUE, as Spark and pyarrow write them, gives its rows that column too.
+    The added column "file" holds each file's path without the extension, and "folder" holds its subfolder. A subfolder
+    named COLUMN=VALUE, as Spark and pyarrow write them, gives its rows that column too.
     """
     names = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
     hidden = [name for name in names if any(part.startswith((".", "~$")) for part in name.parts)]
@@ -31,21 +34,22 @@ def read(folder: Path, read_file: Callable[[Path], TextTable]) -> TextTable:
     empty, rows = [], 0
     for name in sorted(set(names) - {*hidden, *markers}):
         try:
-            cells = read_file(folder / name)
+            table = read_file(folder / name)
         except NoRows:
             empty.append(str(name))
             continue
-        if cells.find(FILE) or cells.find(FOLDER):
-            cells.fail("no column of a folder's files may be called file or folder; rename it")
-        added = {FILE: label(name), FOLDER: name.parent.as_posix(), **_partition(name)}
-        constants = {key(column): Column.constant(column, text, len(cells)) for column, text in added.items()}
-        cells = replace(cells, columns=constants | cells.columns)
-        first = next(iter(parts.values()), cells)
-        if odd := cells.columns.keys() ^ first.columns.keys():
-            cells.fail(f'the column "{min(odd)}" must be in all files or none, and {first.source} differs')
-        if parts.setdefault(label(name), cells) is not cells:
-            cells.fail(f"{parts[label(name)].source} has the same name; keep one")
-        require_size(folder, rows := rows + len(cells), len(cells.columns))
+        if table.find(FILE) or table.find(FOLDER):
+            table.fail("no column of a folder's files may be called file or folder; rename it")
+        added = {FILE: label(name), FOLDER: name.parent.as_posix(), **_partition_columns(name)}
+        constants = {key(column): Column.constant(column, text, len(table)) for column, text in added.items()}
+        table = replace(table, columns=constants | table.columns)
+        first = next(iter(parts.values()), table)
+        if mismatched := table.columns.keys() ^ first.columns.keys():
+            table.fail(f'the column "{min(mismatched)}" must be in all files or none, and {first.source} differs')
+        if parts.setdefault(label(name), table) is not table:
+            table.fail(f"{parts[label(name)].source} has the same name; keep one")
+        rows += len(table)
+        require_size(folder, rows, len(table.columns))
     if not parts:
         raise InputError(f"{folder}: the folder has no files with rows of data")
 
@@ -54,13 +58,13 @@ def read(folder: Path, read_file: Callable[[Path], TextTable]) -> TextTable:
         notes[MOST_NOTES:] = [f"and {len(notes) - MOST_NOTES:,} more such notes on its files"]
     if empty:
         notes.append(f"files left out, since they have no rows of data: {', '.join(empty)}")
-    columns = {name: _stacked([part.columns[name] for part in parts.values()]) for name in first.columns}
+    columns = {name: _concatenate([part.columns[name] for part in parts.values()]) for name in first.columns}
     places = np.concatenate([part.places for part in parts.values()])
     return replace(first, source=str(folder), columns=columns, places=places, folder=True, notes=notes)
 
 
-def _partition(name: Path) -> dict[str, str]:
-    """As text, since pyarrow would otherwise make 7 of 007."""
+def _partition_columns(name: Path) -> dict[str, str]:
+    """Return the COLUMN=VALUE parts of a path. The values are read as text, or pyarrow would turn 007 into 7."""
     fields = [(part.partition("=")[0], pa.string()) for part in name.parent.parts if "=" in part[1:]]
     if not fields:
         return {}
@@ -70,10 +74,10 @@ def _partition(name: Path) -> dict[str, str]:
     return {column: found.get(column) or "" for column, _ in fields}
 
 
-def _stacked(columns: list[Column]) -> Column:
+def _concatenate(columns: list[Column]) -> Column:
     starts = np.cumsum([0, *(len(column.values) for column in columns)])
     codes = np.concatenate([column.codes + start for column, start in zip(columns, starts, strict=False)])
     texts = pd.concat([column.values for column in columns], ignore_index=True)
-    if columns[0].name == MEMBER:  # each file numbers its own
+    if columns[0].name == MEMBER:  # each file numbers its member sets from 0, so make the numbers unique
         texts = pd.Series(np.arange(len(texts))).astype(str)
     return Column(columns[0].name, codes, texts, any(column.stored for column in columns)).renamed(texts)

@@ -1,4 +1,4 @@
-"""Records that hold lists, as a long table: a row per element, with the fields of its member set and example."""
+"""Flatten nested records into a long table: one row per element, with the fields of its member set and example."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,7 +15,10 @@ Fields = list[tuple[str, pa.Array]]
 
 
 def flatten(source: object, records: pa.Table, layout: Layout, dialect: Dialect, numbers: set[str]) -> TextTable:
-    """A listed object's fields are named list.field. An empty list is one element without values."""
+    """Return the records as a table with one row per element.
+
+    The fields of the objects in a list are named list.field. An empty list becomes one element with no values.
+    """
     fields = [
         (name, column.combine_chunks()) for name, column in zip(records.column_names, records.columns, strict=True)
     ]
@@ -37,19 +40,19 @@ def flatten(source: object, records: pa.Table, layout: Layout, dialect: Dialect,
         items = inner.flatten().take(pa.array(filled.cumsum() - 1, mask=~filled))
         columns, places = [replace(column, codes=column.codes[parents]) for column in columns], places[parents]
         fields, prefix = _fields(items), name
-    cells = TextTable.of(source, [*columns, *_columns(source, fields, prefix, numbers)], places, dialect, RECORD)
-    return replace(cells, member_is_list=member_is_list)
+    table = TextTable.of(source, [*columns, *_columns(source, fields, prefix, numbers)], places, dialect, RECORD)
+    return replace(table, member_is_list=member_is_list)
 
 
 def _fields(values: pa.Array) -> Fields:
-    """Of objects. Anything else is one field without a name."""
+    """Return the fields of an array of objects. Any other array is a single field without a name."""
     if not pa.types.is_struct(values.type):
         return [("", values)]
     return [(field.name, part) for field, part in zip(values.type, values.flatten(), strict=True)]
 
 
 def _take_list(source: object, fields: Fields, name: str) -> tuple[pa.Array, Fields]:
-    """The list of that name, and the other fields. Items that are lists themselves need no name."""
+    """Return the list field called `name`, and the other fields. An unnamed field (a list in a list) matches too."""
     place = next((i for i, (field, _) in enumerate(fields) if key(field) in (key(name), "")), None)
     if place is None:
         raise InputError(f"{source}: {unknown('field', name, (field for field, _ in fields), 'it has')}")
@@ -62,7 +65,7 @@ def _take_list(source: object, fields: Fields, name: str) -> tuple[pa.Array, Fie
 
 
 def _columns(source: object, fields: Fields, prefix: str, numbers: set[str]) -> list[Column]:
-    """Fields whose names differ only in case are one column, unless a record has both."""
+    """Return the fields as columns. Names that differ only in case are merged, and no record may have both."""
     merged: dict[str, tuple[str, pa.Array]] = {}
     for name, values in _leaves(source, fields, prefix):
         if key(name) in merged:
@@ -75,7 +78,7 @@ def _columns(source: object, fields: Fields, prefix: str, numbers: set[str]) -> 
 
 
 def _leaves(source: object, fields: Fields, prefix: str) -> Iterator[tuple[str, pa.Array]]:
-    """A list of plain values is a vector, whose entries are named name.1, name.2 and so on."""
+    """Yield the full name and values of each scalar field. A list of scalars yields name.1, name.2 and so on."""
     for field, values in fields:
         name = ".".join(filter(None, [prefix, field]))
         if pa.types.is_struct(values.type):

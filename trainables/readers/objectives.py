@@ -3,14 +3,16 @@
 import numpy as np
 
 from trainables.data import LEAST_OF_A_CLASS, Kind, Split
-from trainables.targets.metrics import METRICS, can_score
+from trainables.data.dataset import count_units
+from trainables.targets import TARGETS
+from trainables.targets.metrics import METRICS
 
 BALANCED = 1.5  # the most that the commonest class may outnumber the rarest, for accuracy to be the default
 MANY_ZEROS = 1 / 3
 
 
 def default(targets: np.ndarray, classes: int, splits: tuple[Split, ...], groups: np.ndarray) -> str:
-    """A metric under which no constant is hard to beat for a model that ranks the examples well.
+    """Return a metric under which a model that ranks the examples well also beats the best constant.
 
     One metric serves all folds, so it follows the targets of every example that some fold trains or validates on.
     """
@@ -24,14 +26,14 @@ def default(targets: np.ndarray, classes: int, splits: tuple[Split, ...], groups
         return "accuracy"
     # Among many classes, one that is too rare to be judged would rule out a verdict on AUROC.
     tested = np.concatenate([split.test for split in splits])
-    holders = np.bincount(np.unique(np.stack([targets[tested].astype(int), groups[tested]]), axis=1)[0])
-    judged = classes == 2 or holders[holders > 0].min() >= LEAST_OF_A_CLASS
+    counts = count_units(groups[tested], targets[tested].astype(int))
+    judged = classes == 2 or counts[counts > 0].min() >= LEAST_OF_A_CLASS
     return "auroc" if judged and _varies_in_every_part(targets, splits) else "log_loss"
 
 
 def refusal(metric: str, name: str, targets: np.ndarray, kind: Kind, classes: int, splits: tuple[Split, ...]) -> str:
-    """Why the metric cannot score the target of that name; empty if it can."""
-    if not can_score(metric, kind, classes):
+    """Return why the metric cannot score the target column `name`, or "" if it can."""
+    if metric not in TARGETS[kind](metric, tuple(map(str, range(classes)))).metrics:
         held = f"{classes} classes" if classes else "whole numbers" if kind == "integer" else "fractions"
         return f'{metric} cannot score "{name}", which holds {held}'
     if metric == "poisson" and targets.min() < 0:

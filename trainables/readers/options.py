@@ -6,10 +6,11 @@ from typing import Literal
 
 from trainables.data.schema import Dialect, FieldType, Layout, key
 from trainables.errors import InputError, unknown
+from trainables.targets.classes import Classes
 from trainables.targets.metrics import METRICS
 
 MOST_FOLDS = 20
-Name = str | int  # without a header, columns go by number
+Name = str | int  # a column's name or, in a file without a header, its number
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +30,7 @@ class TableOptions(Dialect):
     metric: str | None = None
     split: Name | None = None
     group: Name | None = None
-    folds: int | str | None = None  # their number, or the column that names the fold in which each example is tested
+    folds: int | str | None = None  # the number of folds, or the column that names each example's test fold
 
     def __post_init__(self) -> None:
         roles = [key(name) for name in (self.example, self.target, self.member) if name is not None]
@@ -45,18 +46,18 @@ class TableOptions(Dialect):
             raise InputError("give split or folds, not both")
         if self.targets is None and (self.file is not None or self.attributes):
             raise InputError("file and attributes name columns of the targets file; give targets too")
-        if key(self.target) in map(key, _listed(self.attributes)):
+        if key(self.target) in map(key, _as_tuple(self.attributes)):
             raise InputError("the target cannot be one of the attributes")
 
     @property
     def layout(self) -> Layout:
         example, member, file = (None if name is None else str(name) for name in (self.example, self.member, self.file))
-        attributes = tuple(map(str, _listed(self.attributes)))
+        attributes = tuple(map(str, _as_tuple(self.attributes)))
         return Layout(example, member, self.element, self.header, file, attributes, in_folder=self.path.is_dir())
 
     @property
     def ignored(self) -> tuple[Name, ...]:
-        return _listed(self.ignore)
+        return _as_tuple(self.ignore)
 
     @property
     def fold_column(self) -> str | None:
@@ -64,11 +65,14 @@ class TableOptions(Dialect):
 
     @property
     def predicted(self) -> str | None:
-        """A metric of classes says that the target is a class, and a metric of errors that it is a number."""
+        """The kind of target that the options ask for: "class", "number", or None to infer it from the data.
+
+        Without `predict`, a classification metric implies a class and an error metric implies a number.
+        """
         if self.predict or self.metric in (None, "correlation"):
             return self.predict
-        return "class" if "classes" in METRICS[str(self.metric)].kinds else "number"
+        return "class" if self.metric in Classes(str(self.metric)).metrics else "number"
 
 
-def _listed(names: tuple[Name, ...] | Name | None) -> tuple[Name, ...]:
+def _as_tuple(names: tuple[Name, ...] | Name | None) -> tuple[Name, ...]:
     return (names,) if isinstance(names, str | int) else names or ()

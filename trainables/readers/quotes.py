@@ -1,4 +1,4 @@
-"""Quotation marks in a CSV file that would change its cells or swallow its rows. Arrow passes over both."""
+"""Detect stray quotation marks that would change a CSV file's cells or swallow its rows. Arrow reports neither."""
 
 import csv
 import re
@@ -18,8 +18,11 @@ csv.field_size_limit(2**31 - 1)
 
 
 def require_closed(path: Path, body: bytes, separator: str, lines_before: int) -> None:
-    """By Python's strict reader. Lines without a quotation mark cannot open or close one, so it is spared them."""
-    starts: list[int] = []  # of the lines of the row that is being read
+    """Fail if Python's strict CSV reader finds a quotation mark that is left open or closes too early.
+
+    A line without quotation marks cannot open or close one, so the reader is not given such lines.
+    """
+    starts: list[int] = []  # the offset of each line of the row that is being read
     padded = re.compile(rf'" +(?=[{separator}]|$)')
 
     def quoted_lines() -> Iterator[str]:
@@ -39,27 +42,31 @@ def require_closed(path: Path, body: bytes, separator: str, lines_before: int) -
         raise InputError(f"{path}: line {line} {problem}; {ADVICE}") from error
 
 
-def refuse_swallowed_rows(cells: TextTable, columns: list[Column]) -> None:
-    """Two stray marks in one column make a valid cell of all the rows between them. Its lines then look like rows."""
-    for place, column in enumerate(columns if len(columns) > 1 else ()):
-        several_lines = column.values[column.values.str.contains(r"[\r\n]")]
-        for code, text in several_lines[
-            several_lines.str.count(re.escape(cells.separator)) >= len(columns) - 1
-        ].items():
-            lines = [line.split(cells.separator) for line in text.splitlines() if line]
+def refuse_swallowed_rows(table: TextTable, columns: list[Column]) -> None:
+    """Fail if the lines of a multi-line cell look like rows of the table.
+
+    Two stray quotation marks in one column turn all the rows between them into one valid cell.
+    """
+    if len(columns) < 2:
+        return
+    for place, column in enumerate(columns):
+        multiline = column.values[column.values.str.contains(r"[\r\n]")]
+        suspects = multiline[multiline.str.count(re.escape(table.separator)) >= len(columns) - 1]
+        for code, text in suspects.items():
+            lines = [line.split(table.separator) for line in text.splitlines() if line]
             lines[0] = [""] * place + lines[0]
             lines[-1] = lines[-1] + [""] * (len(columns) - place - 1)
             if any(len(line) != len(columns) for line in lines):
                 continue
             others = [(cell.strip(), other) for line in lines[:9] for cell, other in zip(line, columns, strict=True)]
-            fitting = [_fits(cell, other) for cell, other in others if cell and other is not column]
+            fitting = [_looks_like_value_of(cell, other) for cell, other in others if cell and other is not column]
             if fitting and np.mean(fitting) >= 0.5:
                 problem = f"begins with a quotation mark that swallows the next {len(lines) - 1:,} rows; {ADVICE}"
                 row = int((column.codes == code).argmax())
-                cells.fail(f'{cells.where(row)}, column "{column.name}": "{lines[0][place][:60]}" {problem}')
+                table.fail(f'{table.where(row)}, column "{column.name}": "{lines[0][place][:60]}" {problem}')
 
 
-def _fits(cell: str, column: Column) -> bool:
-    """Whether the column has a value that differs from it in digits at most."""
+def _looks_like_value_of(cell: str, column: Column) -> bool:
+    """Return whether the column has a value that differs from `cell` only in its digits, or both are numbers."""
     shape = re.sub(r"\d+", r"\\d+", re.escape(cell).replace("\\ ", " "))
     return bool(column.values.head(1000).str.fullmatch(_NUMBER if re.fullmatch(_NUMBER, cell) else shape).any())

@@ -1,4 +1,4 @@
-"""A table as text, whatever file it came from, with errors that name the file, row and column."""
+"""A table whose values are all text, whatever file it came from. Its errors name the file, row and column."""
 
 from collections.abc import Set
 from dataclasses import dataclass, field, replace
@@ -21,15 +21,16 @@ FILE, FOLDER, RECORD, MEMBER = "file", "folder", "record", "\0member"  # columns
 
 
 class NoRows(InputError):
-    """A file has no rows of data. In a folder it is left out."""
+    """A file has no rows of data. When a folder is read, such a file is skipped."""
 
 
-def spelling(texts: pd.Series) -> pd.Series:
-    """What texts have in common that differ only in letter case, leading zeros or a closing .0."""
+def normalize_spelling(texts: pd.Series) -> pd.Series:
+    """Map texts that differ only in letter case, leading zeros or a trailing .0 to the same text."""
     return texts.str.normalize("NFKC").str.casefold().str.replace(r"^0*(\d+)(?:[.,]0+)?$", r"\1", regex=True)
 
 
-def left_out(count: int, first: str, reason: str) -> str:
+def left_out_note(count: int, first: str, reason: str) -> str:
+    """Return a note that `count` rows were left out. `first` says where the first of them is."""
     return f"{count:,} rows left out (first: {first}): {reason}" if count > 1 else f"{first} left out: {reason}"
 
 
@@ -42,19 +43,25 @@ def require_size(source: object, rows: int, columns: int) -> None:
 
 @dataclass(frozen=True)
 class Column:
-    """Row i holds values[codes[i]], so that each distinct text is parsed once."""
+    """A dictionary-encoded column: row i holds values[codes[i]], so that each distinct text is parsed once.
+
+    A "value mask" has one entry per distinct value, and a "row mask" has one per row.
+    """
 
     name: str
     codes: np.ndarray
     values: pd.Series
-    stored: bool = False  # it holds numbers that were stored as such, so a point in them is a decimal point
-    source: str = ""  # the file that it was joined from
+    stored: bool = False  # it holds numbers that the file stored as numbers, so a point is a decimal point
+    source: str = ""  # the file that it was joined from, if any
 
     @classmethod
     def of(
         cls, source: object, name: str, given: pa.Array | pa.ChunkedArray, numbers: Set[str] = frozenset()
     ) -> "Column":
-        """`numbers` are the texts that stand for stored numbers, where numbers and texts share a column."""
+        """Build a column from an Arrow array, stripping whitespace and normalizing Unicode.
+
+        Where numbers and texts share a column, `numbers` holds the texts that the file stored as numbers.
+        """
         try:
             codes, texts = _distinct_texts(given)
         except pa.ArrowException as error:
@@ -72,31 +79,31 @@ class Column:
 
     @cached_property
     def parsed(self) -> dict[str, Any]:
-        """For readers to keep what they have made of the values."""
+        """A cache in which parsers keep their results for this column."""
         return {}
 
     @cached_property
     def counts(self) -> np.ndarray:
-        """The rows that hold each value."""
+        """The number of rows that hold each value."""
         return np.bincount(self.codes, minlength=len(self.values))
 
     @cached_property
     def missing(self) -> np.ndarray:
-        """Which values stand for no value, where a number, a date or a truth value belongs."""
+        """A value mask of the texts, such as "" and "n/a", that mean a missing number, date or boolean."""
         return self.values.str.lower().isin(MISSING).to_numpy()
 
     @property
     def blank(self) -> np.ndarray:
-        """Which rows are empty."""
+        """A row mask of the empty cells."""
         return (self.values == "").to_numpy()[self.codes]
 
     def share(self, values: np.ndarray) -> float:
-        """Of the rows that have a value, the share that hold a mask of values."""
+        """Return the fraction of the non-missing rows that the value mask `values` selects."""
         present = self.counts * ~self.missing
         return float(present[values].sum() / max(present.sum(), 1))
 
     def rows_have(self, values: np.ndarray) -> str:
-        """The start of a sentence on the rows that hold a mask of values."""
+        """Return "1 row has" or "N rows have", counting the rows that the value mask `values` selects."""
         count = self.counts[values].sum()
         return "1 row has" if count == 1 else f"{count:,} rows have"
 
@@ -104,11 +111,12 @@ class Column:
         return self.values.iloc[self.codes[row]]
 
     def renamed(self, values: pd.Series) -> "Column":
-        """With a new text for each value. Equal texts merge, and they are sorted."""
+        """Return the column with a new text for each value. Equal texts are merged, and the values are sorted."""
         codes, distinct = values.factorize(sort=True)
         return replace(self, codes=codes.astype(np.int32)[self.codes], values=pd.Series(distinct, dtype=str))
 
     def take(self, rows: np.ndarray) -> "Column":
+        """Return the column of the given rows, without the values that no longer occur."""
         codes = self.codes[rows]
         used = np.bincount(codes, minlength=len(self.values)) > 0
         return replace(
@@ -116,30 +124,37 @@ class Column:
         )
 
     def identifiers(self) -> "Column":
-        """As they were given, and sorted."""
+        """Return the column with its values sorted, and spelled as they were given."""
         return self.renamed(self.values)
 
     def categories(self) -> "Column":
-        """Of an input. Case is ignored except in short symbols, where it may be all that tells Co from CO."""
+        """Return the column as the categories of a model input.
+
+        Case is ignored except in short symbols, where it may be all that tells Co from CO.
+        """
         text = self.values if self.values.str.isascii().all() else self.values.str.normalize("NFKC")
         lower = text.str.lower()
         return self.renamed(lower.where((lower.str.len() > 2) | (lower == "no"), text))
 
     def alike(self) -> str:
-        """Two values that differ only in spelling; empty if there are none."""
-        plain = spelling(self.values)
-        twins = self.values[plain == plain[plain.duplicated()].iloc[0]] if not plain.is_unique else []
-        return " and ".join(f'"{text[:60]}"' for text in twins[:2])
+        """Return two values that differ only in spelling, quoted for a message, or "" if there are none."""
+        normalized = normalize_spelling(self.values)
+        if normalized.is_unique:
+            return ""
+        variants = self.values[normalized == normalized[normalized.duplicated()].iloc[0]]
+        return " and ".join(f'"{text[:60]}"' for text in variants[:2])
 
 
 @dataclass(frozen=True)
 class TextTable:
+    """Columns of text, with what messages need to point at a row of the source."""
+
     source: str
-    columns: dict[str, Column]  # by key
+    columns: dict[str, Column]  # indexed by key(name)
     places: np.ndarray  # each row's number, as a spreadsheet shows it
     dialect: Dialect
-    unit: str = "row"  # what `places` count
-    separator: str = ""  # of a text file
+    unit: str = "row"  # what `places` counts: "row" or RECORD
+    separator: str = ""  # the delimiter, if the source is a CSV file
     folder: bool = False  # the rows come from many files
     member_is_list: bool = False  # the option `member` named a list in nested records, and not a column
     notes: list[str] = field(default_factory=list)  # what was left out, and why
@@ -148,6 +163,7 @@ class TextTable:
     def of(
         cls, source: object, given: list[Column], places: np.ndarray, dialect: Dialect, unit: str = "row"
     ) -> "TextTable":
+        """Build a table, dropping empty unnamed columns. Fail if it is too large or empty, or if a name repeats."""
         require_size(source, len(places), len(given))
         columns: dict[str, Column] = {}
         for column in (column for column in given if key(column.name) or not column.blank.all()):
@@ -171,57 +187,59 @@ class TextTable:
         return None if name is None else self.columns.get(key(name))
 
     def example_name(self, layout: Layout) -> str:
+        """Return the name of the column that says which example each row belongs to."""
         if not (layout.example or self.folder or self.unit == RECORD):
             self.fail("set example to the column whose equal values make rows one example")
         return layout.example or (FILE if self.folder else RECORD)
 
     def member_name(self, layout: Layout) -> str | None:
-        """None for plain sets."""
+        """Return the name of the column that says which member set each row belongs to, or None for plain sets."""
         if not self.member_is_list:
             return layout.member
         return MEMBER if layout.element else None
 
     @property
     def name(self) -> str:
-        """For notes, which the report shows to people who have no use for the whole path."""
+        """The file's name without its folder. Notes use it, since a report's readers have no use for the path."""
         return Path(self.source).name
 
     def source_notes(self) -> list[str]:
         return [f"{self.name}: {note}" for note in self.notes]
 
     def where(self, row: int) -> str:
+        """Describe a row's position for a message, such as "row 7"."""
         return f"{self.unit} {self.places[row]}" + (f" of {self[FILE].text(row)}" if self.folder else "")
 
     def fail(self, problem: str) -> NoReturn:
         raise InputError(f"{self.source}: {problem}")
 
     def refuse(self, column: Column, wrong: np.ndarray, problem: str) -> None:
-        """Fail at the first row, if any, whose value is marked `wrong`."""
+        """Raise an InputError for the first row, if any, that the value mask `wrong` selects."""
         if wrong.any():
             row = int(wrong[column.codes].argmax())
             place = f"{column.source}: " if column.source else f"{self.source}: {self.where(row)}, "
             raise InputError(f'{place}column "{column.name}": "{column.text(row)[:60]}" {problem}')
 
     def with_values(self, name: str) -> "TextTable":
-        """Without the rows that leave this column empty."""
+        """Return the table without the rows in which this column is empty."""
         return self.without(self[name].blank, f'no value of "{name}"')
 
     def without(self, rows: np.ndarray, reason: str = "") -> "TextTable":
-        """Leave out the rows of a mask, and note the reason if there is one."""
+        """Return the table without the rows of a row mask. If a `reason` is given, add it to the notes."""
         if not rows.any():
             return self
         if rows.all() and reason:
             self.fail(f"every row is left out: {reason}")
         if rows.all():
             raise NoRows(f"{self.source}: it has no rows of data")
-        kept, note = np.flatnonzero(~rows), left_out(int(rows.sum()), self.where(int(rows.argmax())), reason)
+        kept, note = np.flatnonzero(~rows), left_out_note(int(rows.sum()), self.where(int(rows.argmax())), reason)
         columns = {name: column.take(kept) for name, column in self.columns.items()}
         notes = [*self.notes, note] if reason else self.notes
         return replace(self, columns=columns, places=self.places[kept], notes=notes)
 
 
 def _distinct_texts(given: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, pd.Series]:
-    """Each row's code, and the texts. A whole number is written out, also if it was stored as a float."""
+    """Return each row's code and the distinct texts. A whole number stored as a float is written as an integer."""
     if pa.types.is_floating(given.type):
         given = given.cast(pa.float32()) if pa.types.is_float16(given.type) else given
     elif pa.types.is_dictionary(given.type) and given.type.value_type == pa.string() and not given.null_count:

@@ -1,50 +1,55 @@
-"""Rows that are totals. A word proves nothing: such a row holds only a label, and numbers that add up."""
+"""Find and drop rows of totals. The word "total" is not enough: the row must hold only a label and correct sums."""
 
 import numpy as np
 
 from trainables.readers import values
 from trainables.readers.text_table import Column, TextTable
 
-WORD = r"(?i)(.* )?(sub-?)?totals?:?|sum"
-ROUNDING = 0.0051  # of a sum that is written with two decimals
+TOTAL_LABEL = r"(?i)(.* )?(sub-?)?totals?:?|sum"
+ROUNDING = 0.0051  # the tolerance for a sum that is written with two decimals
 
 
-def without_totals(cells: TextTable, example: Column | None, across_examples: bool) -> TextTable:
-    """A total within an example is proved by that example's rows. One `across_examples` has no example of its own.
+def without_totals(table: TextTable, example: Column | None, across_examples: bool) -> TextTable:
+    """Return the table without its rows of totals. `example` is None if all the rows are one example.
 
-    That second kind depends on other examples, so a prediction never looks for it. `example` is None if all the rows
-    are one example.
+    A total within an example is checked against that example's rows. With `across_examples`, totals that belong to no
+    example are dropped too. Those depend on other examples, so a prediction never looks for them.
     """
-    example = example or Column.constant("", "all", len(cells))
+    example = example or Column.constant("", "all", len(table))
     alone = (example.counts == 1)[example.codes]
-    marked = np.zeros(len(cells), bool)
-    for column in cells.columns.values():
-        if (words := column.values.str.fullmatch(WORD).to_numpy()).any():
-            marked |= words[column.codes]
-    marked[-1] |= alone[-1] and across_examples  # whatever the language of its label
-    marked &= ~example.blank & (across_examples | ~alone)
-    if not marked.any():
-        return cells
+    candidates = np.zeros(len(table), bool)
+    for column in table.columns.values():
+        if (words := column.values.str.fullmatch(TOTAL_LABEL).to_numpy()).any():
+            candidates |= words[column.codes]
+    candidates[-1] |= alone[-1] and across_examples  # the last row may be a grand total in any language
+    candidates &= ~example.blank & (across_examples | ~alone)
+    if not candidates.any():
+        return table
 
-    others = [column for column in cells.columns.values() if column is not example]
-    words = sum((_is_text(column)[column.codes[marked]] for column in others), np.zeros(marked.sum(), int))
-    rows = np.flatnonzero(marked)[words <= np.where(alone[marked], 0, 1)]
+    others = [column for column in table.columns.values() if column is not example]
+    words = sum((_is_text(column)[column.codes[candidates]] for column in others), np.zeros(candidates.sum(), int))
+    rows = np.flatnonzero(candidates)[words <= np.where(alone[candidates], 0, 1)]
     if not len(rows):
-        return cells
+        return table
+    # A total may sum from the start of its example (of the table, if it has none), or from the previous total.
     changes = np.flatnonzero(np.diff(example.codes, prepend=-1))
     first = np.where(alone[rows], 0, changes[changes.searchsorted(rows, "right") - 1])
     after_last = np.maximum(first, np.concatenate([[0], rows[:-1] + 1]))
-    totals = np.zeros(len(cells), bool)
-    totals[rows] = _add_up(others, rows, first, ~alone[rows]) | _add_up(others, rows, after_last, ~alone[rows])
-    return cells.without(totals, "it is a total, whose numbers are the sums of the rows above it")
+    totals = np.zeros(len(table), bool)
+    totals[rows] = _are_sums(others, rows, first, ~alone[rows]) | _are_sums(others, rows, after_last, ~alone[rows])
+    return table.without(totals, "it is a total, whose numbers are the sums of the rows above it")
 
 
 def _is_text(column: Column) -> np.ndarray:
+    """Return a mask of the distinct values that are neither numbers nor missing."""
     return np.isnan(list(values.readings(column).values())).all(0) & ~column.missing
 
 
-def _add_up(columns: list[Column], rows: np.ndarray, starts: np.ndarray, within: np.ndarray) -> np.ndarray:
-    """Whether each row's numbers are the sums of those from its start. Within an example, some may just repeat."""
+def _are_sums(columns: list[Column], rows: np.ndarray, starts: np.ndarray, within: np.ndarray) -> np.ndarray:
+    """Return whether the numbers in each of `rows` are the sums of the rows above it, beginning at its start.
+
+    Where `within` is set, the total is inside an example, and some of its numbers may just repeat the row above.
+    """
     all_fit, some_sum = np.ones(len(rows), bool), np.zeros(len(rows), bool)
     for column in columns:
         fits = (column.missing | _is_text(column))[column.codes[rows]]
@@ -52,9 +57,9 @@ def _add_up(columns: list[Column], rows: np.ndarray, starts: np.ndarray, within:
             numbers = reading[column.codes]
             own, above = numbers[rows], numbers[rows - 1]
             numbers[rows] = 0
-            sums, counts = (np.concatenate([[0], np.nancumsum(each)]) for each in (numbers, np.abs(numbers) > 0))
+            sums, counts = (np.concatenate([[0], np.nancumsum(terms)]) for terms in (numbers, np.abs(numbers) > 0))
             adds = np.isclose(own, sums[rows] - sums[starts], rtol=1e-6, atol=ROUNDING)
             fits |= adds | (within & (own == above))
-            some_sum |= adds & (counts[rows] - counts[starts] > 1)  # one number alone would equal its copy
+            some_sum |= adds & (counts[rows] - counts[starts] > 1)  # a sum of one number may be just a copy
         all_fit &= fits
     return all_fit & some_sum

@@ -36,7 +36,8 @@ TASKS: dict[str, type[Task]] = {
     "table": Table,
 }
 
-# The option of `symmetric` whose features contain a task's answer. A score that has had it is marked.
+# For each task, the option of the `symmetric` model whose features contain the answer. A score that was obtained with
+# that option is marked.
 ANSWER_FEATURES = {
     **dict.fromkeys(["min_dist", "sum_max2"], "pairs"),
     **{name: "repeats" for name, task in TASKS.items() if issubclass(task, arithmetic.Arithmetic | AdamicAdar)},

@@ -1,4 +1,4 @@
-"""The Adamic/Adar index of two nodes from their neighbour sets (HATS, section 5.2 and equation 3)."""
+"""Predict the Adamic/Adar index of two nodes from their neighbour sets (HATS, section 5.2 and equation 3)."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from trainables.tasks.graphs import Graph, adjacency
 
 @dataclass(frozen=True)
 class AdamicAdar:
-    """An element is a neighbour's identifier and the logarithm of its degree. Pairs have a common neighbour."""
+    """An example is two nodes with a common neighbour. An element is a neighbour's identifier and its log degree."""
 
     graph: Graph = "cora"
     examples: int = 10_000  # in each of the three splits
@@ -20,7 +20,7 @@ class AdamicAdar:
         require_between("examples", self.examples, 10, 1_000_000)
 
     def load(self, rng: np.random.Generator) -> Dataset:
-        from scipy import sparse  # slow to import, and most tasks do without
+        from scipy import sparse  # slow to import, and most tasks do not need it
 
         graph = adjacency(self.graph)
         degrees, neighbours = np.diff(graph.indptr), graph.indices.astype(np.int64)

@@ -10,16 +10,16 @@ from trainables.data import Dataset, Sets
 from trainables.tasks.common import require_between, thirds
 
 SIZES = np.arange(15, 31)
-DRAWN = 4096  # sets of one size at a time
+SETS_PER_DRAW = 4096  # sets of one size are drawn this many at a time
 STRICT_BINS = 25
 
 
 @dataclass(frozen=True)
 class Aggregation(ABC):
-    """Equalising removes what set size says of the target.
+    """Predict a function of a set of numbers. `equalized` removes what the set's size reveals about the target.
 
-    `true` is the paper's scheme: as many examples of each size, all from the central 60% of targets. `strict`
-    also gives every size the same histogram of targets, within the part of that range that every size reaches.
+    `true` is the paper's scheme: equally many examples of each size, all from the central 60% of targets. `strict` also
+    gives every size the same histogram of targets, within the part of that range that every size reaches.
     """
 
     equalized: bool | Literal["strict"] = False
@@ -31,25 +31,26 @@ class Aggregation(ABC):
 
     @abstractmethod
     def function(self, x: np.ndarray) -> np.ndarray:
-        """[sets, size], each sorted, to [sets]."""
+        """Return the target of each set. `x` has shape [sets, size], and each row is sorted."""
 
     def load(self, rng: np.random.Generator) -> Dataset:
-        edges, count = self._edges(rng), 3 * self.examples
-        cells = len(SIZES) * (len(edges) - 1)  # a size and a bin of targets
+        edges, count = self._bin_edges(rng), 3 * self.examples
+        cells = len(SIZES) * (len(edges) - 1)  # a cell is one combination of a size and a bin of targets
         if self.equalized:
             cell = np.concatenate([rng.permutation(np.resize(rng.permutation(cells), self.examples)) for _ in range(3)])
         else:
             cell = rng.integers(cells, size=count)
         sizes, bins = SIZES[cell % len(SIZES)], cell // len(SIZES)
 
+        # Rejection sampling: draw sets until each example has one whose target falls in the example's bin.
         values, targets = np.zeros((count, SIZES[-1])), np.zeros(count)
         for size in SIZES.tolist():
             waiting = [np.flatnonzero((sizes == size) & (bins == i)) for i in range(len(edges) - 1)]
             while any(map(len, waiting)):
                 x, y = self._draw(size, rng)
-                found = np.digitize(y, edges) - 1
+                drawn_bins = np.digitize(y, edges) - 1
                 for i, examples in enumerate(waiting):
-                    taken = np.flatnonzero(found == i)[: len(examples)]
+                    taken = np.flatnonzero(drawn_bins == i)[: len(examples)]
                     filled, waiting[i] = examples[: len(taken)], examples[len(taken) :]
                     values[filled, :size], targets[filled] = x[taken], y[taken]
 
@@ -60,11 +61,11 @@ class Aggregation(ABC):
         return Dataset(sets, scaled.round(9), "real", "correlation", train, validation, test)
 
     def _draw(self, size: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        x = np.sort(rng.random((DRAWN, size)) - 0.5)
+        x = np.sort(rng.random((SETS_PER_DRAW, size)) - 0.5)
         return x, self.function(x)
 
-    def _edges(self, rng: np.random.Generator) -> np.ndarray:
-        """The bounds of the bins of targets."""
+    def _bin_edges(self, rng: np.random.Generator) -> np.ndarray:
+        """Return the edges of the target bins, estimated from a pilot sample. Without equalizing there is one bin."""
         if not self.equalized:
             return np.array([-np.inf, np.inf])
         pilot = np.stack([self._draw(size, rng)[1] for size in SIZES.tolist()])

@@ -26,7 +26,7 @@ class Arithmetic(ABC):
 
     @abstractmethod
     def label(self, holds: np.ndarray) -> np.ndarray:
-        """holds[example, member, digit] says whether that member set holds that digit."""
+        """Return each example's target. holds[example, member, digit] is whether that member set has that digit."""
 
     def load(self, rng: np.random.Generator) -> Dataset:
         count = 3 * self.examples

@@ -1,4 +1,7 @@
-"""Scenes of ten point clouds (HATS, section 5.4). Scenes name their shapes, and no shape is in two splits."""
+"""Tasks on scenes of ten point clouds (HATS, section 5.4).
+
+Scenes refer to their shapes by index, and no shape is in two splits.
+"""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -13,14 +16,14 @@ from trainables.tasks import modelnet
 from trainables.tasks.common import require_between
 
 CLOUDS = 10
-VALIDATING = 5  # one in so many of each class's training shapes
+VALIDATION_STRIDE = 5  # every fifth training shape of each class is used for validation
 
 
 @dataclass(frozen=True)
 class Scenes(ABC):
     shapes: modelnet.Collection = "modelnet10"
-    path: Path | None = None  # other shapes, in place of those
-    points: int = modelnet.MOST_POINTS  # at most, in each cloud
+    path: Path | None = None  # a file or folder of shapes to use instead of `shapes`
+    points: int = modelnet.MOST_POINTS  # the most points in each cloud
     examples: int = 2000  # for training and for testing; half as many for validation
     classes: ClassVar[tuple[str, ...]]
 
@@ -30,14 +33,14 @@ class Scenes(ABC):
 
     @abstractmethod
     def scene(self, by_class: list[np.ndarray], rng: np.random.Generator) -> np.ndarray:
-        """Ten of the shapes, which are given class by class."""
+        """Draw the ten shapes of one scene. `by_class` holds the indices of the available shapes of each class."""
 
     def load(self, rng: np.random.Generator) -> Dataset:
         path = self.path or modelnet.find(self.shapes)
         shapes = modelnet.read(path)
-        split = 2 * shapes.is_test
+        split = 2 * shapes.is_test  # 0 is training, 1 is validation and 2 is test
         for label in np.unique(shapes.labels):
-            split[rng.permutation(np.flatnonzero((shapes.labels == label) & ~shapes.is_test))[1::VALIDATING]] = 1
+            split[rng.permutation(np.flatnonzero((shapes.labels == label) & ~shapes.is_test))[1::VALIDATION_STRIDE]] = 1
 
         counts, scenes = (self.examples, self.examples // 2, self.examples), []
         for i, name in enumerate(["training", "validation", "test"]):
@@ -55,12 +58,14 @@ class Scenes(ABC):
             members=members.ravel(),
             example_offsets=np.arange(len(members) + 1) * CLOUDS,
         )
+        # The target of both tasks is the number of classes in the scene, minus one.
         other_classes = np.count_nonzero(np.diff(np.sort(shapes.labels[members])), axis=1).astype(np.float64)
         train, validation, test = np.split(np.arange(len(members)), np.cumsum(counts)[:2])
         return Dataset(sets, other_classes, "classes", "accuracy", train, validation, test, self.classes)
 
 
-def _some(shapes: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+def _sample(shapes: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Draw `count` of the shapes, with replacement only if there are too few."""
     return rng.choice(shapes, count, replace=len(shapes) < count)
 
 
@@ -71,14 +76,16 @@ class CloudAnomaly(Scenes):
 
     def scene(self, by_class: list[np.ndarray], rng: np.random.Generator) -> np.ndarray:
         usual, other = rng.choice(len(by_class), 2, replace=False)
-        odd = int(rng.integers(2))
-        return np.concatenate([_some(by_class[usual], CLOUDS - odd, rng), _some(by_class[other], odd, rng)])
+        anomalies = int(rng.integers(2))
+        return np.concatenate(
+            [_sample(by_class[usual], CLOUDS - anomalies, rng), _sample(by_class[other], anomalies, rng)]
+        )
 
 
 class CloudLabelCount(Scenes):
-    """Ten clouds at random; the class is the number of kinds of object among them."""
+    """The ten clouds are drawn at random. The class is the number of kinds of object among them."""
 
     classes = tuple(str(count) for count in range(1, CLOUDS + 1))
 
     def scene(self, by_class: list[np.ndarray], rng: np.random.Generator) -> np.ndarray:
-        return _some(np.concatenate(by_class), CLOUDS, rng)
+        return _sample(np.concatenate(by_class), CLOUDS, rng)

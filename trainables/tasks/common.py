@@ -1,4 +1,4 @@
-"""What several tasks need: limits on options, and splits."""
+"""Helpers that several tasks share: a range check for options, and a split into thirds."""
 
 import numpy as np
 
@@ -11,5 +11,5 @@ def require_between(option: str, value: int, low: int, high: int) -> None:
 
 
 def thirds(each: int) -> list[np.ndarray]:
-    """Training, validation and test examples, for examples that are in random order."""
+    """Return training, validation and test indices, `each` of each. The examples must be in random order."""
     return np.split(np.arange(3 * each), 3)

@@ -1,4 +1,4 @@
-"""Public data files: from the folder that STUDY_DATA names, or else downloaded once into the cache."""
+"""Find public data files in the folder that STUDY_DATA names, or else download them once into the cache."""
 
 import os
 from collections.abc import Callable
@@ -24,11 +24,14 @@ def cache() -> Path:
 
 @dataclass(frozen=True)
 class Source:
-    name: str  # its place under STUDY_DATA or the cache
-    url: str  # of the file, of the file gzipped, or of a .tgz that holds it under `name`
-    sha256: str | None = None  # of what the address gives
+    """A public data file and where to download it."""
+
+    name: str  # its path under STUDY_DATA or the cache
+    url: str  # points to the file, the gzipped file, or a .tgz that holds it under `name`
+    sha256: str | None = None  # the checksum of the download, before unpacking
 
     def fetch(self) -> Path:
+        """Return the file's path, downloading it first if necessary."""
         return present(self.name) or self._download()
 
     def _download(self) -> Path:
@@ -56,13 +59,13 @@ class Source:
 
 
 def present(*names: str) -> Path | None:
-    """The first of `names` that is under STUDY_DATA or, failing that, in the cache."""
+    """Return the path of the first of `names` that exists under STUDY_DATA, or else in the cache, or else None."""
     folders = filter(None, [os.environ.get("STUDY_DATA"), cache()])
     return next((path for folder in folders for name in names if (path := Path(folder, name)).exists()), None)
 
 
 def cached(name: str, compute: Callable[[], Arrays]) -> Arrays:
-    """Arrays that take long to compute. `name` must tell apart all that they depend on."""
+    """Return the result of `compute`, which is cached on disk. `name` must identify all that the result depends on."""
     path = cache() / "computed" / f"{name}.npz"
     if not path.exists():
         arrays = compute()

@@ -1,4 +1,4 @@
-"""The three networks of HATS, as undirected graphs without loops."""
+"""Load the three networks of HATS as undirected graphs without self-loops."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -20,8 +20,11 @@ SOURCES = {
 
 
 def adjacency(graph: Graph) -> "csr_array":
-    """Ones, with sorted indices. The nodes that have an edge are numbered from 0, in the order of their names."""
-    from scipy import sparse  # slow to import, and most tasks do without
+    """Return the graph's symmetric 0/1 adjacency matrix, with sorted indices.
+
+    The nodes that have an edge are numbered from 0, in the order of their identifiers in the file.
+    """
+    from scipy import sparse  # slow to import, and most tasks do not need it
 
     path = SOURCES[graph].fetch()
     edges = _read_edges(path)

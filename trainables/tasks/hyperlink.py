@@ -1,4 +1,4 @@
-"""Whether an edge joins two subgraphs, from the embeddings of their nodes (HATS, section 5.3)."""
+"""Predict whether an edge joins two subgraphs, from the embeddings of their nodes (HATS, section 5.3)."""
 
 import hashlib
 from dataclasses import dataclass
@@ -39,7 +39,8 @@ class Hyperlink:
         linked = graph[left.ravel(), right.ravel()].reshape(left.shape) > 0
         train, validation, test = thirds(self.examples)
         if self.embeddings == "held_out":
-            # Of the training examples too, or a model would learn a cue that the test examples lack.
+            # Hide the linking edges from the embeddings. Do so for the training examples too, or a model would learn a
+            # cue that the test examples lack.
             graph[left[linked], right[linked]] = graph[right[linked], left[linked]] = 0
             graph.eliminate_zeros()
 
@@ -57,6 +58,7 @@ class Hyperlink:
         )
 
     def _subgraphs(self, graph: "csr_array", count: int, rng: np.random.Generator) -> np.ndarray:
+        """Draw `count` subgraphs. Each row of the result is a centre node followed by m - 1 of its neighbours."""
         degrees = np.diff(graph.indptr)
         if degrees.max() < 2 * self.m:
             raise InputError(f"no node of {self.graph} has {2 * self.m} neighbours; lower m")
@@ -70,7 +72,7 @@ class Hyperlink:
 
 
 def _embeddings(graph: "csr_array", seed: int) -> tuple[str, np.ndarray]:
-    """A name for all that they depend on, and the vectors."""
+    """Return a name that identifies all that the node embeddings depend on, and the embeddings."""
 
     def train() -> dict[str, np.ndarray]:
         from trainables.tasks.graphsage import embed  # torch is slow to import

@@ -1,4 +1,4 @@
-"""Labelled shapes as point clouds: from an .npz of clouds, or an archive or folder of OFF meshes."""
+"""Load labelled shapes as point clouds, from an .npz of clouds or from an archive or folder of OFF meshes."""
 
 import hashlib
 import zipfile
@@ -36,6 +36,7 @@ class Shapes:
 
 
 def find(collection: Collection) -> Path:
+    """Return the path of a local archive, folder or .npz of the collection. Download it if there is none."""
     source = SOURCES[collection]
     return present(source.name, source.name.removesuffix(".zip"), f"modelnet/{collection}_1024.npz") or source.fetch()
 
@@ -51,17 +52,20 @@ def read(path: Path) -> Shapes:
                 raise ValueError("a coordinate is not finite")
             return shapes
         if path.is_dir():
-            return _sample(
-                path, {file.as_posix(): (file.stat().st_size, file.stat().st_mtime_ns) for file in path.rglob("*")}
-            )
+            listing = {file.as_posix(): (file.stat().st_size, file.stat().st_mtime_ns) for file in path.rglob("*")}
+            return _sample_meshes(path, listing)
         with zipfile.ZipFile(path) as archive:
-            return _sample(archive, {entry.filename: (entry.file_size, entry.CRC) for entry in archive.infolist()})
-    except (KeyError, ValueError, OSError, zipfile.BadZipFile) as error:
+            listing = {entry.filename: (entry.file_size, entry.CRC) for entry in archive.infolist()}
+            return _sample_meshes(archive, listing)
+    except (KeyError, ValueError, OSError, EOFError, zipfile.BadZipFile) as error:
         raise InputError(f"{path}: {error}") from error
 
 
-def _sample(place: Path | zipfile.ZipFile, listing: dict[str, tuple[int, int]]) -> Shapes:
-    """`listing` has each file's name, and what tells if it has changed."""
+def _sample_meshes(container: Path | zipfile.ZipFile, listing: dict[str, tuple[int, int]]) -> Shapes:
+    """Sample a point cloud from each mesh, with caching.
+
+    `listing` maps each file's name to its size and its modification time or checksum, which show if it has changed.
+    """
     meshes = sorted((name for name in map(PurePosixPath, listing) if _is_mesh(name)), key=lambda name: name.parts[-3:])
     if not meshes:
         raise ValueError("it holds no meshes laid out as CLASS/train/NAME.off and CLASS/test/NAME.off")
@@ -71,7 +75,7 @@ def _sample(place: Path | zipfile.ZipFile, listing: dict[str, tuple[int, int]]) 
 
         points = np.empty((len(meshes), MOST_POINTS, 3), np.float16)
         for i, name in enumerate(tqdm(meshes, "Sampling meshes", leave=False, disable=None)):
-            content = Path(name).read_bytes() if isinstance(place, Path) else place.read(str(name))
+            content = Path(name).read_bytes() if isinstance(container, Path) else container.read(str(name))
             try:
                 points[i] = surface_points(content, np.random.default_rng(zlib.crc32(name.name.encode())))
             except (ValueError, IndexError) as error:
@@ -85,23 +89,23 @@ def _sample(place: Path | zipfile.ZipFile, listing: dict[str, tuple[int, int]]) 
 
 
 def _is_mesh(name: PurePosixPath) -> bool:
-    """macOS adds a hidden twin of each file to an archive."""
+    """Return whether this is CLASS/train/NAME.off or CLASS/test/NAME.off, and not a hidden copy that macOS added."""
     laid_out = len(name.parts) > 2 and name.parts[-2] in ("train", "test")
     return laid_out and name.suffix.lower() == ".off" and not name.name.startswith(".")
 
 
 def surface_points(content: bytes, rng: np.random.Generator) -> np.ndarray:
-    """Points that are uniform over the surface of an OFF mesh, centred and scaled into the unit ball."""
+    """Sample points uniformly from the surface of an OFF mesh, then centre them and scale them into the unit ball."""
     # Some of ModelNet's files have the counts on the first line, as in "OFF700 664 0".
     text = content.decode("utf-8-sig").lstrip().removeprefix("OFF")
     header, *lines = (line for line in text.splitlines() if line.strip() and not line.lstrip().startswith("#"))
     vertices, faces = map(int, header.split()[:2])
     if min(vertices, faces) < 1 or len(lines) < vertices + faces:
         raise ValueError(f"its header promises {vertices} vertices and {faces} faces")
-    table = np.loadtxt(lines[vertices : vertices + faces], np.int64, usecols=range(4), ndmin=2)
-    if (table[:, 0] != 3).any() or (table < 0).any():
+    face_rows = np.loadtxt(lines[vertices : vertices + faces], np.int64, usecols=range(4), ndmin=2)
+    if (face_rows[:, 0] != 3).any() or (face_rows < 0).any():
         raise ValueError("a face is no triangle")
-    corners = np.loadtxt(lines[:vertices], usecols=range(3), ndmin=2)[table[:, 1:]]
+    corners = np.loadtxt(lines[:vertices], usecols=range(3), ndmin=2)[face_rows[:, 1:]]
     areas = np.linalg.norm(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]), axis=1)
     if not 0 < areas.sum() < np.inf:
         raise ValueError(f"its area is {areas.sum() / 2}")

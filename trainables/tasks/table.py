@@ -1,4 +1,4 @@
-"""A user's own file. The reading is in trainables.tables."""
+"""The task for a user's own file. The code that reads it is in trainables.readers."""
 
 from dataclasses import dataclass
 
