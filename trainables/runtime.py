@@ -11,12 +11,11 @@ from trainables.kernels.cells import CELLS
 from trainables.learners.network.permutation import Sampler
 from trainables.models.layers import AttentionPool, Recurrent
 
-MOST_GPU_ROWS = 2**22  # of a padded batch
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from malloc.h
 
 
-def tune_process() -> None:
-    """One thread, no slow subnormal arithmetic, and freed memory kept, since each step would fault it in again."""
+def configure_process() -> None:
+    """Use one thread, avoid slow subnormal arithmetic, and keep freed memory, which each step would fault in again."""
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     if platform.libc_ver()[0] == "glibc":
@@ -37,12 +36,6 @@ def load_kernels() -> None:
     results += [AttentionPool(1)(x, members), fused.statistics(x, members), fused.tuple_means(x, members, 1)]
     torch.cat(results, 1).sum().backward()
     fused.order_within(x, members)
-
-
-def choose_device(sets: Sets, batch_size: int, truncate_k: int | None) -> torch.device:
-    """The GPU if this process has one, unless padding every set to the largest would make a batch too big."""
-    rows = batch_size * sets.max_members * sets.kept(truncate_k)
-    return torch.device("cuda" if rows <= MOST_GPU_ROWS and torch.cuda.is_available() else "cpu")
 
 
 if __name__ == "__main__":

@@ -18,4 +18,13 @@ variants:
     trials: 8
     epochs: 2000
     seeds: 5
-    space: {hidden_size: 20, truncate_k: [50, 200, 500, all], mc_samples: 20, learning_rate: 0.001, batch_size: 32, cell: lstm}
+    space:
+      hidden_size: 20
+      truncate_k: [50, 200, 500, all]
+      mc_samples: 20
+      learning_rate: 0.001
+      batch_size: 32
+      cell: lstm
+      weight_decay: 0
+      dropout: 0
+      depth: 1

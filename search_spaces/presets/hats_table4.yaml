@@ -23,4 +23,13 @@ variants:
     epochs: 4000
     patience: null
     seeds: 5
-    space: {hidden_size: 20, truncate_k: all, mc_samples: 20, learning_rate: 0.001, batch_size: 128, cell: lstm}
+    space:
+      hidden_size: 20
+      truncate_k: all
+      mc_samples: 20
+      learning_rate: 0.001
+      batch_size: 128
+      cell: lstm
+      weight_decay: 0
+      dropout: 0
+      depth: 1

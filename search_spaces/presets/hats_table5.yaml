@@ -12,4 +12,13 @@ variants:
     trials: 1
     epochs: 2000
     seeds: 5
-    space: {hidden_size: 20, truncate_k: all, mc_samples: 20, learning_rate: 0.001, batch_size: 32, cell: lstm}
+    space:
+      hidden_size: 20
+      truncate_k: all
+      mc_samples: 20
+      learning_rate: 0.001
+      batch_size: 32
+      cell: lstm
+      weight_decay: 0
+      dropout: 0
+      depth: 1

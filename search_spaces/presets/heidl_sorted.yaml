@@ -17,4 +17,9 @@ variants:
     models: [elman, williams_zipser, lstm97]
     epochs: 200
     seeds: 10
-    space: {truncate_k: all, mc_samples: 1}
+    space:
+      truncate_k: all
+      mc_samples: 1
+      weight_decay: 0
+      dropout: 0
+      depth: 1

@@ -4,7 +4,8 @@ import numpy as np
 
 from trainables.data import Dataset
 from trainables.errors import InputError
-from trainables.targets.metrics import METRICS, can_score
+from trainables.targets import TARGETS
+from trainables.targets.metrics import METRICS
 
 
 def check(data: Dataset) -> None:
@@ -38,17 +39,15 @@ def check(data: Dataset) -> None:
             sum(len(np.unique(data.units[part])) for part in split) == len(np.unique(data.units[each]))
             for split, each in zip(splits, used, strict=True)
         ),
-        "poisson needs targets that are not negative": lambda: data.metric != "poisson" or data.targets.min() >= 0,
-        "targets must number the classes, if and only if kind is classes": lambda: (
-            np.isin(data.targets, range(len(data.classes))).all() if data.kind == "classes" else not data.classes
-        ),
         f"kind and metric must fit each other; metrics are {', '.join(METRICS)}": lambda: (
-            data.metric in METRICS and can_score(data.metric, data.kind, len(data.classes))
+            data.kind in TARGETS and data.metric in data.target.metrics
         ),
     }
     for rule, holds in rules.items():
         if not holds():
             raise InputError(rule)
+    if problem := data.target.problem(data.targets):
+        raise InputError(problem)
 
 
 def _divides(offsets: np.ndarray, total: int) -> bool:

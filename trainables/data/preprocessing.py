@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from trainables.data import Dataset, Sets
+from trainables.targets.base import Scale
 
 UNSEEN = 0  # the code of a token that is too rare among the training examples to learn
 MOST_TOKENS = 10_000  # of a column; the commonest are kept
 HEAVY_TAIL = 10  # standard deviations; a column that reaches so far is also given on a logarithmic scale
-# A date is a stand-in, as 9999-12-31 is, if it lies so many days and so many typical distances from the middle date.
-STAND_IN_DAYS, STAND_IN_DISTANCES = 50 * 365, 20
-SAMPLED_ROWS = 100_000  # for the medians of such columns
+# A date is a placeholder, such as 9999-12-31, if it lies this many days and typical distances from the median date.
+PLACEHOLDER_DAYS, PLACEHOLDER_DISTANCES = 50 * 365, 20
+SAMPLED_ROWS = 100_000  # The median of a heavy-tailed column is taken from about this many rows.
 
 
 @dataclass(frozen=True)
@@ -26,12 +27,11 @@ class Preprocessing:
     scaling: np.ndarray  # [2, reals + tails + gaps]: means, and one over the spread, or zero if there is none
     target_mean: float
     target_scale: float
-    limits: np.ndarray | None = None  # [2, reals]: the least and greatest values, if a date column has stand-ins
+    limits: np.ndarray | None = None  # [2, reals]: the least and greatest values, if a date column has placeholders
 
     @property
-    def typical_count(self) -> float:
-        """Under `poisson`, a model's output is the logarithm of its prediction over this."""
-        return self.target_mean or 1.0
+    def scale(self) -> Scale:
+        return Scale(self.target_mean, self.target_scale)
 
     @classmethod
     def fit(cls, data: Dataset) -> "Preprocessing":
@@ -80,14 +80,15 @@ class Preprocessing:
         return cls(tuple(arrays[f"vocabulary{i}"] for i in range(len(arrays) - len(plain))), **plain)
 
     def _added(self, reals: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Return the further columns of these rows: heavy tails on a logarithmic scale, and marks of missing values."""
         centre, width = self.tail_scaling
-        tamed = np.arcsinh((reals[np.ix_(rows, self.tails)] - centre) / width)
-        return np.hstack([tamed, np.isnan(reals[np.ix_(rows, self.gaps)])])
+        compressed = np.arcsinh((reals[np.ix_(rows, self.tails)] - centre) / width)
+        return np.hstack([compressed, np.isnan(reals[np.ix_(rows, self.gaps)])])
 
 
 @dataclass(frozen=True)
 class Prepared:
-    """A task as trials get it: inputs coded and scaled, targets in their own units."""
+    """A task as trials get it. Its inputs are coded and scaled, and its targets are in their own units."""
 
     data: Dataset
     preprocessing: Preprocessing
@@ -99,16 +100,17 @@ def prepare(data: Dataset) -> Prepared:
 
 
 def _uses(sets: Sets, examples: np.ndarray) -> np.ndarray:
-    """How often `examples` hold each row of tokens and reals."""
+    """Count how often each row of tokens and reals occurs in `examples`."""
     members = np.bincount(sets.members[sets.entries_of(examples)], minlength=len(sets.member_offsets) - 1)
     elements = members.repeat(np.diff(sets.member_offsets))
     return elements if sets.rows is None else np.bincount(sets.rows, elements, len(sets.reals))
 
 
 def _limits(data: Dataset, rows: np.ndarray) -> np.ndarray | None:
-    """A stand-in counts as a date just beyond the real ones, which it would otherwise flatten when they are scaled.
+    """Return limits that move a placeholder date to just beyond the real dates, or None if there is no placeholder.
 
-    Each distinct date counts once here, so it does not matter how many rows hold the stand-in.
+    Without them, scaling would flatten the real dates. Each distinct date counts once here, so it does not matter how
+    many rows hold the placeholder.
     """
     if data.schema is None or data.format1:
         return None
@@ -119,14 +121,17 @@ def _limits(data: Dataset, rows: np.ndarray) -> np.ndarray | None:
         if len(days) < 3:
             continue
         distances = np.abs(days - np.median(days))
-        real = days[distances <= max(STAND_IN_DAYS, STAND_IN_DISTANCES * np.median(distances))]
+        real = days[distances <= max(PLACEHOLDER_DAYS, PLACEHOLDER_DISTANCES * np.median(distances))]
         beyond = real[[0, -1]] + np.array([-1, 1]) * max(np.ptp(real) / 4, 1)
         limits[:, column] = np.where(real[[0, -1]] != days[[0, -1]], beyond, limits[:, column])
     return limits if np.isfinite(limits).any() else None
 
 
 def _vocabulary(tokens: np.ndarray, uses: np.ndarray) -> np.ndarray:
-    """A token that occurs once would only be memorised. It teaches the model what to make of unseen ones."""
+    """Return the commonest tokens that occur at least twice.
+
+    A token that occurs once would only be memorised. As an unseen token, it teaches the model what to make of those.
+    """
     distinct, codes = np.unique(tokens, return_inverse=True)
     counts = np.bincount(codes, uses)
     commonest = (-counts).argsort(kind="stable")[:MOST_TOKENS]
@@ -141,12 +146,12 @@ def _centre_and_width(values: np.ndarray) -> tuple[float, float]:
 
 
 def _blocks(rows: np.ndarray, width: int) -> list[np.ndarray]:
-    """So that float64 copies stay small."""
+    """Split the rows into blocks, so that their float64 copies stay small."""
     return np.array_split(rows, len(rows) * width // 2**18 + 1)
 
 
 def _moments(reals: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Of each column: its scaling, its farthest value in standard deviations, and its number of values."""
+    """Return for each column its scaling, its farthest value in standard deviations, and its number of values."""
     blocks = _blocks(rows, reals.shape[1])
     count, total, squares = np.zeros((3, reals.shape[1]))
     low, high = np.full((2, reals.shape[1]), [[np.inf], [-np.inf]])

@@ -1,78 +1,101 @@
-"""What can be scored without looking at any element: the best constant, and the best predictor from set sizes."""
+"""The two learners that look at no element: the best constant, and the best predictor from set sizes."""
 
 from collections.abc import Iterator
+from dataclasses import asdict, dataclass
 from itertools import chain
 
 import numpy as np
 
 from trainables.data import Dataset, Sets
-from trainables.targets.metrics import METRICS, class_weights, score
+from trainables.data.preprocessing import Prepared
+from trainables.learners.one_step import OneStepLearner
+from trainables.learners.training import Recipe
+from trainables.storage import Arrays
+from trainables.targets import Target
+from trainables.targets.metrics import METRICS
 
 LEAF_SHARES = (1 / 4, 1 / 16, 1 / 64, 1 / 256, 0)  # the least share of the training examples in a tree's leaf
 
 
-def baselines(data: Dataset) -> dict[str, np.ndarray]:
-    """Both baselines' predictions for the test examples. They are fitted on training data, and chosen on validation."""
+@dataclass(frozen=True)
+class SizeTree:
+    """A decision tree over the sizes of an example. A constant is a tree with one leaf."""
 
-    def rank_key(predictions: np.ndarray) -> float:
-        return METRICS[data.metric].sign * _validation_score(data, predictions)
+    children: np.ndarray  # [nodes, 2]: where to go at or below the threshold, and above it; -1 in a leaf
+    features: np.ndarray  # [nodes]
+    thresholds: np.ndarray  # [nodes]
+    values: np.ndarray  # [nodes, outputs]: the predictions of the leaves
 
-    constant = _constant(data)
-    by_size = max(chain([constant], _size_predictors(data)), key=rank_key)
-    return {"constant_baseline": constant[data.test], "size_baseline": by_size[data.test]}
+    def predict(self, sets: Sets, examples: np.ndarray) -> np.ndarray:
+        nodes, sizes = np.zeros(len(examples), np.int64), _size_features(sets)[examples]
+        while len(inner := np.flatnonzero(self.children[nodes, 0] >= 0)):
+            at = nodes[inner]
+            nodes[inner] = self.children[at, (sizes[inner, self.features[at]] > self.thresholds[at]).astype(int)]
+        return self.values[nodes]
 
+    def arrays(self) -> Arrays:
+        return {f"tree_{name}": array for name, array in asdict(self).items()}
 
-def constant_on_validation(data: Dataset) -> float:
-    return _validation_score(data, _constant(data))
-
-
-def best_constant(metric: str, targets: np.ndarray, classes: int, training: np.ndarray) -> np.ndarray:
-    """The one prediction that does best on `targets`, which are some or all of the `training` targets."""
-    if classes:
-        shares = class_weights(metric, training, classes) * np.bincount(targets.astype(int), minlength=classes)
-        if metric == "log_loss":  # a class that was not seen must not be impossible
-            shares = shares + 1 / classes
-        return shares / shares.sum()
-    if metric == "accuracy":
-        values, counts = np.unique(targets, return_counts=True)
-        return values[[counts.argmax()]]
-    if metric == "poisson":  # one more example at the training mean keeps it above zero
-        return np.array([(targets.sum() + (training.mean() or 1)) / (len(targets) + 1)])
-    return np.array([targets.mean() if METRICS[metric].squared else np.median(targets)])
+    def cost(self, elements: float) -> float:
+        """It is about the number of comparisons."""
+        return float(np.log2(len(self.values) + 1))
 
 
-def _constant(data: Dataset) -> np.ndarray:
-    training = data.targets[data.train]
-    return np.tile(best_constant(data.metric, training, len(data.classes), training), (len(data.targets), 1))
+@dataclass(frozen=True)
+class Constant(OneStepLearner):
+    family = "baseline"
+
+    def fit(self, task: Prepared, examples: np.ndarray, recipe: Recipe) -> SizeTree:
+        return _constant(task.data, examples)
+
+    def from_arrays(self, arrays: Arrays, target: Target) -> SizeTree:
+        return SizeTree(*(arrays[f"tree_{name}"] for name in SizeTree.__dataclass_fields__))
 
 
-def _validation_score(data: Dataset, predictions: np.ndarray) -> float:
-    return score(data.metric, data.kind, data.as_scored(predictions[data.validation]), data.targets[data.validation])
+@dataclass(frozen=True)
+class SetSizes(Constant):
+    """Of the constant and ever finer trees, it takes the one that scores best on the validation examples."""
+
+    def fit(self, task: Prepared, examples: np.ndarray, recipe: Recipe) -> SizeTree:
+        data = task.data
+
+        def score(tree: SizeTree) -> float:
+            predictions = tree.predict(data.sets, data.validation)
+            return METRICS[data.metric].sign * data.target.score(predictions, data.targets[data.validation])
+
+        # Even in a refit it leaves out the validation examples. If it had seen them, the finest tree would always win.
+        return max(chain([_constant(data, data.train)], _trees(data)), key=score)
+
+
+def _constant(data: Dataset, examples: np.ndarray) -> SizeTree:
+    values = data.targets[examples]
+    return SizeTree(np.full((1, 2), -1), np.zeros(1, int), np.zeros(1), data.target.best_constant(values, values)[None])
 
 
 def _size_features(sets: Sets) -> np.ndarray:
-    """Per example: member sets, elements, and the sizes of its smallest and largest member set."""
+    """Return each example's numbers of member sets and elements, and the sizes of its smallest and largest set."""
     owner = np.arange(len(sets.counts)).repeat(sets.counts)
-    smallest, largest = np.full(len(sets.counts), sets.max_size), np.zeros(len(sets.counts), np.int64)
+    smallest, largest = np.full(len(sets.counts), np.iinfo(np.int32).max), np.zeros(len(sets.counts), np.int64)
     np.minimum.at(smallest, owner, sets.sizes)
     np.maximum.at(largest, owner, sets.sizes)
-    return np.column_stack([sets.counts, sets.elements(), smallest, largest])
+    return np.column_stack([sets.counts, sets.elements(), np.minimum(smallest, largest), largest])
 
 
-def _size_predictors(data: Dataset) -> Iterator[np.ndarray]:
-    """Predictions for all examples, from ever finer decision trees whose leaves give the metric's best constant."""
-    features = _size_features(data.sets)
-    if not np.ptp(features[data.train], axis=0).any():
+def _trees(data: Dataset) -> Iterator[SizeTree]:
+    """Yield ever finer trees. Each leaf predicts the best constant for its training examples."""
+    sizes, values, target = _size_features(data.sets)[data.train], data.targets[data.train], data.target
+    if not np.ptp(sizes, axis=0).any():
         return
-    from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor  # a second to import
+    from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor  # It takes a second to import.
 
-    targets = data.targets[data.train]
-    tree = DecisionTreeClassifier if data.classes or data.metric == "accuracy" else DecisionTreeRegressor
+    exact = target.estimator_type == "classifier" or METRICS[target.metric].of_answers
+    kind = DecisionTreeClassifier if exact else DecisionTreeRegressor
     for share in LEAF_SHARES:
-        fitted = tree(min_samples_leaf=max(1, int(share * len(targets))), random_state=0)
-        leaves = fitted.fit(features[data.train], targets).apply(features)
-        order = leaves[data.train].argsort()
-        names, starts = np.unique(leaves[data.train][order], return_index=True)
-        by_leaf = np.split(targets[order], starts[1:])
-        values = np.array([best_constant(data.metric, leaf, len(data.classes), targets) for leaf in by_leaf])
-        yield values[np.searchsorted(names, leaves)]
+        fitted = kind(min_samples_leaf=max(1, int(share * len(values))), random_state=0).fit(sizes, values)
+        leaves, tree = fitted.apply(sizes), fitted.tree_
+        order = leaves.argsort()
+        names, starts = np.unique(leaves[order], return_index=True)
+        predictions = np.zeros((tree.node_count, target.outputs))
+        predictions[names] = [target.best_constant(leaf, values) for leaf in np.split(values[order], starts[1:])]
+        children = np.column_stack([tree.children_left, tree.children_right])
+        yield SizeTree(children, tree.feature.copy(), tree.threshold.copy(), predictions)

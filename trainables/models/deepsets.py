@@ -12,11 +12,11 @@ class DeepSets(nn.Module):
     scale. Shapes: [elements, hidden] to [examples, hidden] to [examples, outputs].
     """
 
-    def __init__(self, shape: Shape, hidden_size: int) -> None:
+    def __init__(self, shape: Shape, hidden_size: int, depth: int = 1, dropout: float = 0.0) -> None:
         super().__init__()
         self.elements = Elements(shape, hidden_size)
-        self.phi = perceptron(self.elements.width, hidden_size, hidden_size)
-        self.rho = perceptron(hidden_size, hidden_size, shape.outputs)
+        self.phi = perceptron(self.elements.width, hidden_size, hidden_size, depth, dropout)
+        self.rho = perceptron(hidden_size, hidden_size, shape.outputs, depth, dropout)
         self.scale = 1 / max(shape.typical_elements, 1)
 
     def forward(self, batch: Batch) -> Tensor:

@@ -2,7 +2,7 @@ from torch import Tensor, nn
 
 from trainables.batch import Batch
 from trainables.models import Shape
-from trainables.models.layers import Elements, Recurrent, from_unit_range, logistic_head
+from trainables.models.layers import Elements, Recurrent, Stack, dropout_layer, from_unit_range, logistic_head
 
 
 class Elman(nn.Module):
@@ -13,11 +13,15 @@ class Elman(nn.Module):
     Shapes: [elements, width] to [examples, hidden] to [examples, outputs].
     """
 
-    def __init__(self, shape: Shape, hidden_size: int) -> None:
+    def __init__(self, shape: Shape, hidden_size: int, depth: int = 1, dropout: float = 0.0) -> None:
         super().__init__()
         self.elements = Elements(shape, hidden_size)
-        self.hidden = Recurrent(self.elements.width, hidden_size, bidirectional=False, last=True, cell="logistic")
+        self.stack = Stack(self.elements.width, hidden_size, depth, dropout, bidirectional=False, cell="logistic")
+        self.hidden = Recurrent(self.stack.width, hidden_size, bidirectional=False, last=True, cell="logistic")
+        self.dropout = dropout_layer(dropout)
         self.head = logistic_head(hidden_size, shape.outputs, 0.5)
 
     def forward(self, batch: Batch) -> Tensor:
-        return from_unit_range(self.head(self.hidden(self.elements(batch), batch.flat)).sigmoid())
+        flat = batch.flat
+        state = self.hidden(self.stack(self.elements(batch), flat), flat)
+        return from_unit_range(self.head(self.dropout(state)).sigmoid())

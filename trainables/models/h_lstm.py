@@ -2,7 +2,7 @@ from torch import Tensor, nn
 
 from trainables.batch import Batch
 from trainables.models import Shape
-from trainables.models.layers import Elements, Recurrent
+from trainables.models.layers import Elements, Recurrent, Stack, dropout_layer
 
 
 class HLSTM(nn.Module):
@@ -11,12 +11,19 @@ class HLSTM(nn.Module):
     Shapes: [elements, width] to [member sets, 2 hidden] to [examples, 2 hidden] to [examples, outputs].
     """
 
-    def __init__(self, shape: Shape, hidden_size: int, cell: str = "lstm") -> None:
+    def __init__(
+        self, shape: Shape, hidden_size: int, cell: str = "lstm", depth: int = 1, dropout: float = 0.0
+    ) -> None:
         super().__init__()
         self.elements = Elements(shape, hidden_size)
-        self.lower = Recurrent(self.elements.width, hidden_size, bidirectional=True, last=True, cell=cell)
-        self.upper = Recurrent(self.lower.width, hidden_size, bidirectional=True, last=True, cell=cell)
+        self.lower_stack = Stack(self.elements.width, hidden_size, depth, dropout, bidirectional=True, cell=cell)
+        self.lower = Recurrent(self.lower_stack.width, hidden_size, bidirectional=True, last=True, cell=cell)
+        self.upper_stack = Stack(self.lower.width, hidden_size, depth, dropout, bidirectional=True, cell=cell)
+        self.upper = Recurrent(self.upper_stack.width, hidden_size, bidirectional=True, last=True, cell=cell)
+        self.dropout = dropout_layer(dropout)
         self.head = nn.Linear(self.upper.width, shape.outputs)
 
     def forward(self, batch: Batch) -> Tensor:
-        return self.head(self.upper(self.lower(self.elements(batch), batch.members), batch.examples))
+        members = self.lower(self.lower_stack(self.elements(batch), batch.members), batch.members)
+        examples = self.upper(self.upper_stack(self.dropout(members), batch.examples), batch.examples)
+        return self.head(self.dropout(examples))

@@ -2,7 +2,7 @@ from torch import Tensor, nn
 
 from trainables.batch import Batch
 from trainables.models import Shape
-from trainables.models.layers import AttentionPool, Elements, Recurrent
+from trainables.models.layers import AttentionPool, Elements, Recurrent, Stack, dropout_layer
 
 
 class HATS(nn.Module):
@@ -13,15 +13,22 @@ class HATS(nn.Module):
     Shapes: [elements, 2 hidden] to [member sets, 2 hidden] to [examples, 2 hidden] to [examples, outputs].
     """
 
-    def __init__(self, shape: Shape, hidden_size: int, cell: str = "lstm") -> None:
+    def __init__(
+        self, shape: Shape, hidden_size: int, cell: str = "lstm", depth: int = 1, dropout: float = 0.0
+    ) -> None:
         super().__init__()
         self.elements = Elements(shape, hidden_size)
-        self.lower = Recurrent(self.elements.width, hidden_size, bidirectional=True, last=False, cell=cell)
+        self.lower_stack = Stack(self.elements.width, hidden_size, depth, dropout, bidirectional=True, cell=cell)
+        self.lower = Recurrent(self.lower_stack.width, hidden_size, bidirectional=True, last=False, cell=cell)
         self.lower_pool = AttentionPool(self.lower.width)
-        self.upper = Recurrent(self.lower.width, hidden_size, bidirectional=True, last=False, cell=cell)
+        self.upper_stack = Stack(self.lower.width, hidden_size, depth, dropout, bidirectional=True, cell=cell)
+        self.upper = Recurrent(self.upper_stack.width, hidden_size, bidirectional=True, last=False, cell=cell)
         self.upper_pool = AttentionPool(self.upper.width)
+        self.dropout = dropout_layer(dropout)
         self.head = nn.Linear(self.upper.width, shape.outputs)
 
     def forward(self, batch: Batch) -> Tensor:
-        members = self.lower_pool(self.lower(self.elements(batch), batch.members), batch.members)
-        return self.head(self.upper_pool(self.upper(members, batch.examples), batch.examples))
+        states = self.lower(self.lower_stack(self.elements(batch), batch.members), batch.members)
+        members = self.dropout(self.lower_pool(states, batch.members))
+        states = self.upper(self.upper_stack(members, batch.examples), batch.examples)
+        return self.head(self.dropout(self.upper_pool(states, batch.examples)))

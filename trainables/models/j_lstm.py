@@ -3,7 +3,7 @@ from torch import Tensor, nn
 
 from trainables.batch import Batch, Coded, Segments
 from trainables.models import Shape
-from trainables.models.layers import Elements, Recurrent, perceptron
+from trainables.models.layers import Elements, Recurrent, Stack, perceptron
 
 
 class JLSTM(nn.Module):
@@ -12,12 +12,15 @@ class JLSTM(nn.Module):
     Its last state goes through a perceptron. Shapes: [elements + member sets, width] to [examples, hidden].
     """
 
-    def __init__(self, shape: Shape, hidden_size: int, cell: str = "lstm") -> None:
+    def __init__(
+        self, shape: Shape, hidden_size: int, cell: str = "lstm", depth: int = 1, dropout: float = 0.0
+    ) -> None:
         super().__init__()
         self.elements = Elements(shape, hidden_size)
         self.separator = nn.Parameter(torch.randn(self.elements.width))
-        self.lstm = Recurrent(self.elements.width, hidden_size, bidirectional=False, last=True, cell=cell)
-        self.head = perceptron(hidden_size, hidden_size, shape.outputs)
+        self.stack = Stack(self.elements.width, hidden_size, depth, dropout, bidirectional=False, cell=cell)
+        self.lstm = Recurrent(self.stack.width, hidden_size, bidirectional=False, last=True, cell=cell)
+        self.head = perceptron(hidden_size, hidden_size, shape.outputs, dropout=dropout)
 
     def forward(self, batch: Batch) -> Tensor:
         x, flat = self.elements(batch), batch.flat
@@ -31,4 +34,4 @@ class JLSTM(nn.Module):
         else:
             sequence = self.separator.expand(rows, -1).index_copy(0, places, x)
         segments = Segments(flat.offsets + batch.examples.offsets, flat.longest + batch.examples.longest)
-        return self.head(self.lstm(sequence, segments))
+        return self.head(self.lstm(self.stack(sequence, segments), segments))

@@ -20,11 +20,13 @@ class TupleMeans(nn.Module):
 
 
 class Level(nn.Module):
-    def __init__(self, width: int, hidden_size: int, outputs: int, arity: int, typical_size: float) -> None:
+    def __init__(
+        self, width: int, hidden_size: int, outputs: int, arity: int, typical_size: float, depth: int, dropout: float
+    ) -> None:
         super().__init__()
         self.places = nn.Linear(width, arity * hidden_size)  # f's first layer, a part for each place in a tuple
         self.means = TupleMeans(arity)
-        self.rho = perceptron(hidden_size, hidden_size, outputs)
+        self.rho = perceptron(hidden_size, hidden_size, outputs, depth, dropout)
         self.scale = 1 / max(typical_size, 1)
 
     def forward(self, x: Tensor | Coded, segments: Segments) -> Tensor:
@@ -41,11 +43,11 @@ class Janossy(nn.Module):
     Shapes: [elements, width] to [member sets, hidden] to [examples, outputs].
     """
 
-    def __init__(self, shape: Shape, hidden_size: int, arity: int = 2) -> None:
+    def __init__(self, shape: Shape, hidden_size: int, arity: int = 2, depth: int = 1, dropout: float = 0.0) -> None:
         super().__init__()
         self.elements = Elements(shape, hidden_size)
-        self.lower = Level(self.elements.width, hidden_size, hidden_size, arity, shape.typical_size)
-        self.upper = Level(hidden_size, hidden_size, shape.outputs, arity, shape.typical_members)
+        self.lower = Level(self.elements.width, hidden_size, hidden_size, arity, shape.typical_size, depth, dropout)
+        self.upper = Level(hidden_size, hidden_size, shape.outputs, arity, shape.typical_members, depth, dropout)
 
     def forward(self, batch: Batch) -> Tensor:
         return self.upper(self.lower(self.elements(batch), batch.members), batch.examples)

@@ -1,5 +1,6 @@
 """Layers that models share. Each takes flat rows [rows, width] and, where it needs them, their groups."""
 
+from collections.abc import Iterator
 from types import ModuleType
 
 import torch
@@ -63,6 +64,25 @@ class Recurrent(nn.Module):
         return len(x) * sum(weight.numel() for weight in self.parameters() if weight.ndim == 2)
 
 
+class Stack(nn.Module):
+    """The recurrent layers below a level's top layer, each followed by dropout. At depth 1 there are none."""
+
+    def __init__(
+        self, width: int, hidden_size: int, depth: int, dropout: float, *, bidirectional: bool, cell: str
+    ) -> None:
+        super().__init__()
+        self.layers, self.dropout, self.width = nn.ModuleList(), dropout_layer(dropout), width
+        for _ in range(depth - 1):
+            layer = Recurrent(self.width, hidden_size, bidirectional=bidirectional, last=False, cell=cell)
+            self.layers.append(layer)
+            self.width = layer.width
+
+    def forward(self, x: Tensor | Coded, segments: Segments) -> Tensor | Coded:
+        for layer in self.layers:
+            x = self.dropout(layer(x, segments))
+        return x
+
+
 class AttentionPool(nn.Module):
     """The sum of each group's rows x, weighted by the softmax of tanh(W x + b) . c; zeros for an empty group."""
 
@@ -94,5 +114,39 @@ def logistic_head(width: int, outputs: int, bound: float) -> nn.Linear:
     return head
 
 
-def perceptron(width: int, hidden_size: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(nn.Linear(width, hidden_size), nn.ReLU(inplace=True), nn.Linear(hidden_size, outputs))
+def dropout_layer(share: float) -> nn.Module:
+    """Dropout of hidden units. Coded rows with the same token share a mask within one batch."""
+    return nn.Dropout(share) if share else nn.Identity()
+
+
+def perceptron(width: int, hidden_size: int, outputs: int, depth: int = 1, dropout: float = 0.0) -> nn.Sequential:
+    """A perceptron with `depth` hidden layers, each followed by dropout."""
+    layers: list[nn.Module] = []
+    for inputs in [width, *[hidden_size] * (depth - 1)]:
+        # Dropout shares a place with its ReLU, so that it does not change the names of the saved weights.
+        activation = nn.Sequential(nn.ReLU(), nn.Dropout(dropout)) if dropout else nn.ReLU(inplace=True)
+        layers += [nn.Linear(inputs, hidden_size), activation]
+    return nn.Sequential(*layers, nn.Linear(hidden_size, outputs))
+
+
+def of_like_size(segments: Segments) -> Iterator[tuple[Tensor, int]]:
+    """Yield the groups to pad together, and their length. Off the CPU that is all of them: sizes cannot be read."""
+    if not segments.offsets.is_cpu or not len(segments):
+        yield torch.arange(len(segments), device=segments.offsets.device), max(segments.longest, 1)
+        return
+    sizes = segments.sizes.clamp(min=1)
+    classes = sizes.clamp(min=8).log2().ceil()
+    for size_class in classes.unique():
+        groups = (classes == size_class).nonzero()[:, 0]
+        yield groups, int(sizes[groups].max())
+
+
+def padded(x: Tensor, segments: Segments, groups: Tensor, length: int) -> tuple[Tensor, Tensor]:
+    """Return these groups' rows as [groups, length, width], and a mask [groups, length] that is true for real rows.
+
+    The last row of `x` must be zeros, and is the padding. An empty group counts as having one such row.
+    """
+    place = torch.arange(length, device=x.device)
+    inside = place < segments.sizes[groups, None]
+    chosen = torch.where(inside, segments.offsets[groups, None] + place, len(x) - 1)
+    return x.index_select(0, chosen.flatten()).view(*chosen.shape, x.shape[1]), inside | (place == 0)

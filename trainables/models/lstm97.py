@@ -2,7 +2,7 @@ from torch import Tensor, nn
 
 from trainables.batch import Batch
 from trainables.models import Shape
-from trainables.models.layers import Elements, Recurrent, from_unit_range, logistic_head
+from trainables.models.layers import Elements, Recurrent, Stack, dropout_layer, from_unit_range, logistic_head
 
 
 class LSTM97(nn.Module):
@@ -14,11 +14,15 @@ class LSTM97(nn.Module):
     [examples, hidden] to [examples, outputs].
     """
 
-    def __init__(self, shape: Shape, hidden_size: int) -> None:
+    def __init__(self, shape: Shape, hidden_size: int, depth: int = 1, dropout: float = 0.0) -> None:
         super().__init__()
         self.elements = Elements(shape, hidden_size)
-        self.cells = Recurrent(self.elements.width, hidden_size, bidirectional=False, last=True, cell="lstm97")
+        self.stack = Stack(self.elements.width, hidden_size, depth, dropout, bidirectional=False, cell="lstm97")
+        self.cells = Recurrent(self.stack.width, hidden_size, bidirectional=False, last=True, cell="lstm97")
+        self.dropout = dropout_layer(dropout)
         self.head = logistic_head(hidden_size, shape.outputs, 0.2)
 
     def forward(self, batch: Batch) -> Tensor:
-        return from_unit_range(self.head(self.cells(self.elements(batch), batch.flat)).sigmoid())
+        flat = batch.flat
+        state = self.cells(self.stack(self.elements(batch), flat), flat)
+        return from_unit_range(self.head(self.dropout(state)).sigmoid())

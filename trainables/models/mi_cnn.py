@@ -14,14 +14,16 @@ class MICNN(nn.Module):
     mix neighbouring elements and depend on their order. Shapes: [elements, hidden] to [examples, hidden].
     """
 
-    def __init__(self, shape: Shape, hidden_size: int) -> None:
+    def __init__(self, shape: Shape, hidden_size: int, depth: int = 1, dropout: float = 0.0) -> None:
         super().__init__()
         self.elements = Elements(shape, hidden_size)
-        self.features = nn.Sequential(perceptron(self.elements.width, hidden_size, hidden_size), nn.ReLU())
+        self.features = nn.Sequential(
+            perceptron(self.elements.width, hidden_size, hidden_size, depth, dropout), nn.ReLU()
+        )
         self.v = nn.Linear(hidden_size, hidden_size)
         self.u = nn.Linear(hidden_size, hidden_size)
         self.w = nn.Linear(hidden_size, 1, bias=False)
-        self.head = perceptron(hidden_size, hidden_size, shape.outputs)
+        self.head = perceptron(hidden_size, hidden_size, shape.outputs, dropout=dropout)
 
     def forward(self, batch: Batch) -> Tensor:
         h = rowwise(self.features, self.elements(batch))

@@ -1,11 +1,11 @@
-from collections.abc import Iterator
+from itertools import zip_longest
 
 import torch
 from torch import Tensor, nn
 
 from trainables.batch import Batch, Coded, Segments, dense, rowwise
 from trainables.models import Shape
-from trainables.models.layers import Elements
+from trainables.models.layers import Elements, dropout_layer, of_like_size, padded
 
 LARGE_SET = 32  # a level whose training sets can be larger attends through inducing points
 INDUCING_POINTS = 8
@@ -18,56 +18,46 @@ class Block(nn.Module):
     The paper's layer normalisation is left out: it hides the magnitude of an element, which many targets need.
     """
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, dropout: float) -> None:
         super().__init__()
         self.heads = -(-width // HEAD_WIDTH)
         inner = self.heads * -(-width // self.heads)
         self.queries, self.keys_values = nn.Linear(width, inner), nn.Linear(width, 2 * inner)
         self.mix, self.feed = nn.Linear(inner, width), nn.Linear(width, width)
+        self.dropout = dropout_layer(dropout)
 
     def forward(self, x: Tensor, y: Tensor, mask: Tensor | None = None) -> Tensor:
         parts = (self.queries(x).expand(len(y), -1, -1), *self.keys_values(y).chunk(2, -1))
         q, k, v = (part.unflatten(-1, (self.heads, part.shape[-1] // self.heads)).transpose(1, 2) for part in parts)
         h = x + self.mix(nn.functional.scaled_dot_product_attention(q, k, v, mask).transpose(1, 2).flatten(2))
-        return h + self.feed(h).relu()
+        return h + self.dropout(self.feed(h).relu())
 
 
 class Level(nn.Module):
-    """SAB(X) = MAB(X, X) or ISAB(X) = MAB(X, MAB(I, X)), then PMA(Z) = MAB(S, Z) with one seed."""
+    """`depth` times SAB(X) = MAB(X, X) or ISAB(X) = MAB(X, MAB(I, X)), then PMA(Z) = MAB(S, Z) with one seed."""
 
-    def __init__(self, width: int, hidden_size: int, largest: int) -> None:
+    def __init__(self, width: int, hidden_size: int, largest: int, depth: int, dropout: float) -> None:
         super().__init__()
         self.lift = nn.Linear(width, hidden_size)
-        self.induce = Block(hidden_size) if largest > LARGE_SET else None
+        self.induce = Block(hidden_size, dropout) if largest > LARGE_SET else None
         self.points = nn.Parameter(torch.randn(1, INDUCING_POINTS, hidden_size)) if self.induce else None
-        self.encode, self.pool = Block(hidden_size), Block(hidden_size)
+        self.encode, self.pool = Block(hidden_size, dropout), Block(hidden_size, dropout)
         self.seed = nn.Parameter(torch.randn(1, 1, hidden_size))
+        # The blocks after the first. All share the inducing points.
+        self.more_encode = nn.ModuleList(Block(hidden_size, dropout) for _ in range(depth - 1))
+        self.more_induce = nn.ModuleList(Block(hidden_size, dropout) for _ in range(depth - 1 if self.induce else 0))
 
     def forward(self, rows: Tensor | Coded, segments: Segments) -> Tensor:
         x = dense(rowwise(self.lift, rows))
-        x, sizes = torch.cat([x, x.new_zeros(1, x.shape[1])]), segments.sizes
+        x = torch.cat([x, x.new_zeros(1, x.shape[1])])
         pooled = x.new_zeros(len(segments), x.shape[1])
-        for groups, longest in _of_like_size(segments):
-            place = torch.arange(longest, device=x.device)
-            inside = place < sizes[groups, None]
-            chosen = torch.where(inside, segments.offsets[groups, None] + place, len(x) - 1)
-            z = x.index_select(0, chosen.flatten()).view(*chosen.shape, x.shape[1])
-            mask = (inside | (place == 0))[:, None, None]  # an empty set attends to one row of zeros
-            z = self.encode(z, self.induce(self.points, z, mask)) if self.induce else self.encode(z, z, mask)
+        for groups, longest in of_like_size(segments):
+            z, mask = padded(x, segments, groups, longest)
+            mask = mask[:, None, None]
+            for encode, induce in zip_longest([self.encode, *self.more_encode], [self.induce, *self.more_induce]):
+                z = encode(z, induce(self.points, z, mask)) if induce else encode(z, z, mask)
             pooled = pooled.index_copy(0, groups, self.pool(self.seed, z, mask)[:, 0])
         return pooled
-
-
-def _of_like_size(segments: Segments) -> Iterator[tuple[Tensor, int]]:
-    """Groups to pad together, and their length. Off the CPU that is all of them, since sizes cannot be read."""
-    if not segments.offsets.is_cpu or not len(segments):
-        yield torch.arange(len(segments), device=segments.offsets.device), max(segments.longest, 1)
-        return
-    sizes = segments.sizes.clamp(min=1)
-    classes = sizes.clamp(min=8).log2().ceil()
-    for size_class in classes.unique():
-        groups = (classes == size_class).nonzero()[:, 0]
-        yield groups, int(sizes[groups].max())
 
 
 class SetTransformer(nn.Module):
@@ -76,11 +66,11 @@ class SetTransformer(nn.Module):
     Shapes: [elements, width] to [member sets, hidden] to [examples, hidden] to [examples, outputs].
     """
 
-    def __init__(self, shape: Shape, hidden_size: int) -> None:
+    def __init__(self, shape: Shape, hidden_size: int, depth: int = 1, dropout: float = 0.0) -> None:
         super().__init__()
         self.elements = Elements(shape, hidden_size)
-        self.lower = Level(self.elements.width, hidden_size, shape.largest_set)
-        self.upper = Level(hidden_size, hidden_size, shape.most_members)
+        self.lower = Level(self.elements.width, hidden_size, shape.largest_set, depth, dropout)
+        self.upper = Level(hidden_size, hidden_size, shape.most_members, depth, dropout)
         self.head = nn.Linear(hidden_size, shape.outputs)
 
     def forward(self, batch: Batch) -> Tensor:

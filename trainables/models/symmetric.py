@@ -57,11 +57,13 @@ class Level(nn.Module):
         deviation: bool,
         pairs: bool,
         direct: bool,
+        depth: int,
+        dropout: float,
     ) -> None:
         super().__init__()
         self.blocks, self.deviation, self.direct = POOLINGS[pooling], deviation, direct
         self.scale = 1 / max(typical_size, 1)
-        self.phi = perceptron(width * (1 + deviation), hidden_size, hidden_size)
+        self.phi = perceptron(width * (1 + deviation), hidden_size, hidden_size, depth, dropout)
         self.pairs = Pairs(width, typical_size) if pairs else None
         self.width = len(self.blocks) * (hidden_size + width * direct) + 4 * DIRECTIONS * pairs
 
@@ -108,17 +110,29 @@ class Symmetric(nn.Module):
         deviation: str = "both",
         pairs: bool = True,
         repeats: bool = False,
+        depth: int = 1,
+        dropout: float = 0.0,
     ) -> None:
         super().__init__()
         self.elements, self.repeats = Elements(shape, hidden_size), repeats
         width = self.elements.width + len(shape.vocabularies) * (1 + (shape.most_members > 1)) * repeats
-        self.lower = Level(width, hidden_size, shape.typical_size, pooling, deviation == "both", pairs, False)
+        self.lower = Level(
+            width, hidden_size, shape.typical_size, pooling, deviation == "both", pairs, False, depth, dropout
+        )
         self.upper = None
         if shape.most_members > 1:
             self.upper = Level(
-                self.lower.width, hidden_size, shape.typical_members, pooling, deviation != "none", pairs, True
+                self.lower.width,
+                hidden_size,
+                shape.typical_members,
+                pooling,
+                deviation != "none",
+                pairs,
+                True,
+                depth,
+                dropout,
             )
-        self.head = perceptron((self.upper or self.lower).width, hidden_size, shape.outputs)
+        self.head = perceptron((self.upper or self.lower).width, hidden_size, shape.outputs, depth, dropout)
 
     def forward(self, batch: Batch) -> Tensor:
         x, levels = self.elements(batch), [batch.members, batch.flat] if self.upper else [batch.flat]

@@ -48,7 +48,10 @@ def _as_flops(formula: Callable[..., int]) -> Callable[..., int]:
 
 
 def multiply_adds(model: nn.Module, batch: Batch) -> int:
-    """Products in one pass, by torch's counter. It cannot see into our kernels, so their layers count themselves."""
+    """Count the products in one pass with torch's counter.
+
+    That counter cannot see into our kernels, so their layers count themselves, in a method `multiply_adds`.
+    """
     counter = FlopCounterMode(display=False, custom_mapping={op: _as_flops(f) for op, f in _FORMULAS.items()})
     correction = 0
 
@@ -69,16 +72,16 @@ def multiply_adds(model: nn.Module, batch: Batch) -> int:
         stack.callback(torch.backends.mha.set_fastpath_enabled, torch.backends.mha.get_fastpath_enabled())
         torch.backends.mha.set_fastpath_enabled(False)
         for parameter in (parameter for parameter in model.parameters() if parameter.requires_grad):
-            stack.callback(parameter.requires_grad_(False).requires_grad_, True)  # the counter fails on views of one
+            stack.callback(parameter.requires_grad_(False).requires_grad_, True)  # The counter fails on their views.
         with counter:
             model(batch)
     return (counter.get_total_flops() + correction) // 2
 
 
 def cost_per_pass(model: nn.Module, shape: Shape, fused: bool = True) -> float:
-    """Multiply-adds for an example with the typical number of member sets and of elements.
+    """Return the multiply-adds for an example with the typical number of member sets and of elements.
 
-    Unless `fused`, it is run in float64, which takes the plain path: a machine with a GPU may lack Numba.
+    A machine with a GPU may lack Numba. So unless `fused`, the model runs in float64, which uses the plain kernels.
     """
     tokens, reals = torch.zeros(1, len(shape.vocabularies), dtype=torch.int64), torch.zeros(1, shape.reals)
     members = max(1, round(shape.typical_members))

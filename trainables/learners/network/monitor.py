@@ -7,58 +7,43 @@ import numpy as np
 
 from trainables.data import Dataset
 from trainables.data.preprocessing import Prepared
-from trainables.targets import metrics
 from trainables.targets.metrics import METRICS, Scores
 
-MONITORED = 2000  # validation examples that are scored after each epoch
+MONITORED = 2000  # At most this many validation examples are scored after each epoch.
 
 
 def monitoring(data: Dataset, mc_samples: int) -> tuple[np.ndarray, int]:
-    """The validation examples that every trial scores after each epoch, and how many passes to average.
+    """Return the validation examples that every trial scores after each epoch, and how many passes to average.
 
-    Past the first, passes stop at half as many as the epoch itself made, so that watching stays cheap.
+    Watching must stay cheap. So there is one pass, or as many as predict half as many examples as the epoch trained on.
     """
     examples = np.random.default_rng(0).permutation(data.validation)[:MONITORED]
     return examples, min(mc_samples, max(1, len(data.train) // (2 * len(examples))))
 
 
-def losses(task: Prepared, predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """The loss that is trained, for each example. Where training smooths the absolute error, this does not."""
-    data, scaling = task.data, task.preprocessing
-    if data.kind == "classes":
-        labels = targets.astype(int)
-        weights = metrics.class_weights(data.metric, data.targets[data.train], len(data.classes))
-        each = -np.log(predictions[np.arange(len(targets)), labels].clip(min=1e-30))
-        return each if data.format1 else each * weights[labels]
-    if data.metric == "poisson":
-        return METRICS["poisson"].each(predictions, targets) / (2 * scaling.typical_count)
-    errors = np.abs(predictions[:, 0] - targets) / scaling.target_scale
-    return errors**2 if METRICS[data.metric].squared else errors
-
-
 @dataclass
 class Monitor:
-    """Its fields are part of a checkpoint."""
+    """A checkpoint saves these fields, in this order.
 
-    best: tuple[float, float] = (
-        -math.inf,
-        -math.inf,
-    )  # the kept epoch's score, higher being better, and minus its loss
+    Epochs are compared by a pair: the score, with higher being better, and then minus the loss.
+    """
+
+    best: tuple[float, float] = (-math.inf, -math.inf)  # the pair of the kept epoch
     least_loss: float = math.inf
     progressed: int = 0  # the last epoch at which the score or the loss improved
-    # For each epoch: its signed score and minus its loss, on each half of the examples and then on all.
-    history: list[list[tuple[float, float]]] = field(default_factory=list)
+    history: list[list[tuple[float, float]]] = field(default_factory=list)  # each epoch's pair on each half, and on all
 
     def observe(self, task: Prepared, epoch: int, examples: np.ndarray, predictions: np.ndarray) -> tuple[Scores, bool]:
-        """The epoch's validation scores, and whether its weights are the best so far."""
-        data, targets = task.data, task.data.targets[examples]
-        each, scored, sign = losses(task, predictions, targets), data.as_scored(predictions), METRICS[data.metric].sign
-        scores, loss = metrics.scores(data.kind, scored, targets, data.metric), float(each.mean())
+        """Return the epoch's validation scores, and whether its weights are the best so far."""
+        data, target = task.data, task.data.target
+        values, sign = data.targets[examples], METRICS[data.metric].sign
+        losses = target.losses(predictions, values, data.targets[data.train], task.preprocessing.scale)
+        scores, loss = target.scores(predictions, values), float(losses.mean())
         rank_key = (sign * scores[data.metric], -loss)
         if len(examples) > 1:
-            order = targets.argsort(kind="stable")  # so that the halves have like targets
+            order = values.argsort(kind="stable")  # This gives the two halves like targets.
             halves = [
-                (sign * metrics.score(data.metric, data.kind, scored[half], targets[half]), -float(each[half].mean()))
+                (sign * target.score(predictions[half], values[half]), -float(losses[half].mean()))
                 for half in (order[::2], order[1::2])
             ]
             self.history.append([*halves, rank_key])
@@ -70,7 +55,7 @@ class Monitor:
         return {f"val_{name}": value for name, value in {"loss": loss, **scores}.items()}, improved
 
     def optimism(self) -> float:
-        """By how much the kept epoch's score is too good, because it is the best of many noisy ones.
+        """Estimate by how much the kept epoch's score is too good, because it is the best of many noisy ones.
 
         Each half of the examples chooses an epoch, and the other half scores it.
         """

@@ -18,7 +18,7 @@ from trainables.kernels.plain import order_within
 
 
 def fresh_keys(rng: np.random.Generator, *shape: int) -> np.ndarray:
-    """[2, *shape]: keys for the order of member sets, and of elements."""
+    """Return [2, *shape]: keys for the order of member sets, and of elements."""
     return rng.integers(KEYS, size=(2, *shape))
 
 
@@ -41,7 +41,7 @@ class Sampler:
         self._keep(self._truncate_k)
 
     def for_training(self, train_k: int | None) -> "Sampler":
-        """A sampler over the same arrays that draws at most so many of the elements that truncation leaves."""
+        """Return a sampler over the same arrays that draws at most train_k of the elements that truncation leaves."""
         sampler = copy.copy(self)
         sampler._keep(min(train_k or self.k, self.k))
         return sampler
@@ -73,9 +73,9 @@ class Sampler:
         )
 
     def chunks(self, examples: np.ndarray, elements: int) -> list[int]:
-        """Where to cut `examples` into runs of about so many elements.
+        """Return where to cut `examples` into chunks of about that many elements.
 
-        Long sets get more, or a run would have too few sequences to fill a matrix product.
+        Chunks of long sets are larger, because they would otherwise have too few sequences to fill a matrix product.
         """
         if len(examples) * self._most_elements < elements:
             return []
@@ -84,7 +84,7 @@ class Sampler:
         return (np.flatnonzero(np.diff(chunk)) + 1).tolist()
 
     def _totals(self, rows: Tensor, members: Tensor) -> Tensor:
-        """The size that each drawn member set has in prediction. Its first row tells which set it is."""
+        """Return the size that each drawn member set has in prediction. Its first row tells which set it is."""
         offsets = self.structure[0]
         owners = torch.searchsorted(offsets, rows[members[:-1].clamp(max=len(rows) - 1)], right=True)
         return (offsets[owners] - offsets[owners - 1]).clamp(max=self._truncate_k) * (members.diff() > 0)

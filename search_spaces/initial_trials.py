@@ -1,0 +1,39 @@
+"""The settings of each learner's first trials. They are usually sound, so that even a tiny budget gives a fair result.
+
+Each value is moved to the nearest one that the pair's space allows. What is not named here is drawn at random.
+"""
+
+from search_spaces.declaration import Value
+
+Settings = dict[str, Value]
+STEPS_PER_EPOCH = 64  # This sets the first trial's batch size.
+
+_USUAL: Settings = {
+    "hidden_size": 24,
+    "truncate_k": "all",
+    "mc_samples": 5,
+    "learning_rate": 0.015,
+    "cell": "lstm",
+    "input_dropout": 0.5,
+    "weight_decay": 0.0,
+    "dropout": 0.0,
+    "depth": 1,
+}
+_SLOWER: Settings = {**_USUAL, "hidden_size": 48, "learning_rate": 0.004}
+
+# By the name of a learner or a family.
+INITIAL_TRIALS: dict[str, list[Settings]] = {
+    "network": [_USUAL],
+    "padded": [{**_SLOWER, "learning_rate": 0.001}],
+    "janossy": [{**_SLOWER, "arity": 2}],
+    "set_transformer": [{**_SLOWER, "hidden_size": 32}],
+    "symmetric": [
+        {**_SLOWER, "pooling": "extremes", "deviation": "members", "pairs": False, "repeats": False},
+        {**_SLOWER, "learning_rate": 0.008, "pooling": "all", "deviation": "none", "pairs": True, "repeats": True},
+    ],
+}
+
+
+def initial_trials(name: str | None, family: str, examples: int) -> list[Settings]:
+    trials = INITIAL_TRIALS.get(name or family) or INITIAL_TRIALS.get(family, [])
+    return [settings | {"batch_size": examples // STEPS_PER_EPOCH} for settings in trials]
