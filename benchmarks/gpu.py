@@ -7,9 +7,8 @@ from concurrent.futures import ProcessPoolExecutor
 import torch
 
 from benchmarks.plain import Plain
-from benchmarks.steps import recipe_of, task_of
-from trainables.learners.network.loop import Training
-from trainables.runtime import tune_process
+from benchmarks.steps import task_of, training_of
+from trainables.runtime import configure_process
 
 CASE, STEPS, EPOCHS, TRIALS = ("hats", 20, "4 x 10"), 79, 10, 3
 
@@ -22,13 +21,13 @@ def plain_trial(task):
 
 
 def our_trial(task, cuda_graph):
-    training = Training(task, recipe_of(*CASE), torch.device("cuda"), cuda_graph)
+    training = training_of(task, *CASE, "cuda", cuda_graph)
     for epoch in range(EPOCHS):
         training.train_epoch(epoch).item()
 
 
 def per_hour(barrier, trial, *arguments):
-    tune_process()
+    configure_process()
     task = task_of(CASE[2], STEPS)
     trial(task, *arguments)
     barrier.wait()

@@ -2,16 +2,15 @@
 
 import numpy as np
 
-from benchmarks.steps import race, recipe_of, task_of
-from trainables.learners.network.loop import Training
-from trainables.models import MODELS
-from trainables.runtime import tune_process
+from benchmarks.steps import race, task_of, training_of
+from trainables.learners import LEARNERS
+from trainables.runtime import configure_process
 
 HIDDEN = 32
 INPUTS = {"4 x 10": 4, "4 x 1..40": 2, "1 x 5, 166 reals": 8, "10 x 64 points": 1, "10 x 2,000 points": 1}  # steps
 CHEAPEST = {"pooling": "extremes", "deviation": "none", "pairs": False}
 VARIANTS = {
-    **{name: (name, {}) for name in MODELS},
+    **{name: (name, {}) for name, learner in LEARNERS.items() if learner.family == "network"},
     "hats, gru": ("hats", {"cell": "gru"}),
     "janossy, arity 3": ("janossy", {"arity": 3}),
     "symmetric, extremes alone": ("symmetric", CHEAPEST),
@@ -19,12 +18,12 @@ VARIANTS = {
 
 
 def main():
-    tune_process()
+    configure_process()
     cells, rng = {variant: [] for variant in VARIANTS}, np.random.default_rng(0)
     for name, steps in INPUTS.items():
         task, work = task_of(name, steps), []
         for model, params in VARIANTS.values():
-            training = Training(task, recipe_of(model, HIDDEN, name, **params))
+            training = training_of(task, model, HIDDEN, name, **params)
             work.append(lambda t=training: t.train_epoch(10))
             work.append(lambda t=training: t.evaluator.predict(t.data.train, 1, rng))
         times = dict(zip(VARIANTS, np.reshape(race(work, 3), (-1, 2)) / steps, strict=True))

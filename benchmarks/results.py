@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 
 from study.analysis.summary import analyse
-from study.outputs.html.evidence import Evidence
 from study.outputs.html.grid import Grid
+from study.outputs.html.task_data import TaskData
 from study.record.store import Record
 
 PAGE = Path(__file__).parents[1] / "docs/results.md"
@@ -14,7 +14,7 @@ PAGE = Path(__file__).parents[1] / "docs/results.md"
 
 def section(record):
     manifest, budget = record.manifest, record.manifest.budget
-    grid = Grid.of(list(map(Evidence, analyse(record))))
+    grid = Grid.of(list(map(TaskData, analyse(record))))
     table = grid.markdown().replace(f"\n{grid.note}\n", "")
     minutes = sum(run.outcome.seconds for run in record.runs()) / 60
     spent = f"{max(map(len, record.trials.values()))} x at most {budget.epochs} epochs"

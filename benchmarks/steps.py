@@ -10,10 +10,10 @@ import torch
 from benchmarks.plain import Plain
 from trainables.data import Dataset, Sets, offsets_of
 from trainables.data.preprocessing import prepare
-from trainables.learners.network.loop import Training
+from trainables.learners import LEARNERS
+from trainables.learners.network.loop import NetworkTraining
 from trainables.learners.training import Recipe
-from trainables.models import MODELS
-from trainables.runtime import tune_process
+from trainables.runtime import configure_process
 
 INPUTS = {  # batch, member sets, least and most elements in each, reals (or else a digit)
     "4 x 10": (128, 4, 10, 10, 0),
@@ -45,9 +45,10 @@ def task_of(name, steps):
     return prepare(Dataset(sets, rng.normal(size=len(examples)), "real", "mae", examples, examples, examples))
 
 
-def recipe_of(model, hidden, name, **others):
-    params = {"hidden_size": hidden, "batch_size": INPUTS[name][0], "truncate_k": "all", "mc_samples": 1}
-    return Recipe(MODELS[model], params | {"learning_rate": 1e-3} | others, epochs=100, patience=None, seed=0)
+def training_of(task, model, hidden, name, device="cpu", cuda_graph=False, **model_params):
+    params = {"batch_size": INPUTS[name][0], "truncate_k": "all", "mc_samples": 1, "learning_rate": 1e-3}
+    recipe = Recipe(params, {"hidden_size": hidden, **model_params}, 100, None, seed=0, cuda_graph=cuda_graph)
+    return NetworkTraining(LEARNERS[model].build, True, task, recipe, torch.device(device))
 
 
 def race(contestants, seconds):
@@ -72,7 +73,7 @@ def row(what, model, hidden, name, ours, plain):
 def compare(model, hidden, name, seconds, inference=False):
     steps = 1 if "points" in name else 8
     task = task_of(name, steps)
-    ours, plain = Training(task, recipe_of(model, hidden, name)), Plain(model, hidden, task)
+    ours, plain = training_of(task, model, hidden, name), Plain(model, hidden, task)
     examples, optimizer = torch.tensor(task.data.train), torch.optim.Adam(plain.parameters(), fused=True)
     times = race(
         [lambda: ours.train_epoch(10), lambda: plain.train_epoch(optimizer, examples, ours.batch_size)], seconds
@@ -86,7 +87,7 @@ def compare(model, hidden, name, seconds, inference=False):
 
 
 def main(sweep, seconds=3.0):
-    tune_process()
+    configure_process()
     print("| work | model | hidden | sets | ours, ms | plain, ms | ratio |\n|---|---|--:|---|--:|--:|--:|")
     for case in HEADLINES:
         compare(*case, seconds, inference=True)

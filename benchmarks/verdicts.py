@@ -19,7 +19,8 @@ from study.analysis import intervals, verdicts
 from study.analysis.estimates import estimate
 from study.analysis.predictions import Examples, Predicted, joined
 from trainables.data import splits
-from trainables.targets.metrics import METRICS, answers, score
+from trainables.targets import Classes, Number
+from trainables.targets.metrics import METRICS
 
 MODELS, GROUP_SIZE, FOLDS = 3, 5, 5
 NARROW, WIDE = 8, 40  # inputs; the more there are, the more the folds depend on each other
@@ -55,6 +56,10 @@ class Design:
         return "classes" if TARGETS[self.target] else "real"
 
 
+def target_of(design):
+    return Classes(design.metric, ("no", "yes")) if design.kind == "classes" else Number(design.metric)
+
+
 def draw(design, rng):
     """Inputs, targets, units and splits. With one split, three times as many examples train as are tested."""
     count = design.tested * (1 if design.split == "folds" else 5)
@@ -88,7 +93,7 @@ def fit(design, inputs, targets, seeds, rng):
 def predict(design, inputs, weights, intercept):
     linear = weights @ inputs.T + intercept
     outputs = linear[..., None] if design.kind == "real" else np.stack([expit(-linear), expit(linear)], -1)
-    return Predicted(outputs, answers(design.kind, outputs))
+    return Predicted(outputs, target_of(design).answers(outputs))
 
 
 def true_scores(design, weights, intercept):
@@ -120,9 +125,8 @@ def study(design, rng):
     inputs, targets, units, parts = draw(design, rng)
     test, sizes = np.concatenate([part.test for part in parts]), [len(part.test) for part in parts]
     examples = Examples(
-        *(design.kind, design.metric, targets[test], np.arange(len(parts)).repeat(sizes)),
+        *(target_of(design), targets[test], np.arange(len(parts)).repeat(sizes)),
         units=np.unique(units[test], return_inverse=True)[1],
-        classes=("no", "yes") if design.kind == "classes" else (),
     )
     # Every model sees the telling input, and half of the others. The last input is the set size, which tells nothing.
     others = np.arange(1, design.inputs)
@@ -138,7 +142,7 @@ def study(design, rng):
 
         def on_validation(model, rows=part.validation):
             outputs = predict(design, inputs[rows], *model).outputs[0]
-            return METRICS[design.metric].sign * score(design.metric, design.kind, outputs, targets[rows])
+            return METRICS[design.metric].sign * target_of(design).score(outputs, targets[rows])
 
         by_size = fitted([design.inputs], part.train, 1)
         constant = (0 * by_size[0], by_size[1])

@@ -1,8 +1,9 @@
-"""A model and a task of one's own, for own_code.yaml."""
+"""Two models and a task of one's own, for own_code.yaml."""
 
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from torch import nn
 
 from trainables.batch import dense
@@ -26,6 +27,21 @@ class SoftMaximum(nn.Module):
     @staticmethod
     def refuses(sets):
         return "it cannot tell member sets apart" if sets.max_members > 1 else None
+
+
+class PaddedAttention(nn.Module):
+    """Attention pooling as it is usually published: on padded bags, and with no import from this package."""
+
+    def __init__(self, features, outputs, hidden_size=32):
+        super().__init__()
+        self.embed = nn.Sequential(nn.Linear(features, hidden_size), nn.ReLU())
+        self.score = nn.Sequential(nn.Linear(hidden_size, hidden_size), nn.Tanh(), nn.Linear(hidden_size, 1))
+        self.head = nn.Linear(hidden_size, outputs)
+
+    def forward(self, x, mask):
+        h = self.embed(x)  # [bags, elements, hidden]
+        weights = self.score(h).masked_fill(~mask[..., None], -torch.inf).softmax(1)
+        return self.head((weights * h).sum(1))
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Run a study, resume it, or extend it."""
+"""Run a study, resume it, or add to it."""
 
 import argparse
 import os
@@ -8,7 +8,7 @@ from pathlib import Path
 from search_spaces import PRESETS
 from study.config import plan, spec
 from study.config.spec import Spec
-from study.console import command, display
+from study.console import command, plan_display
 from study.record import folder
 from trainables.errors import InputError
 
@@ -33,23 +33,25 @@ def main() -> int:
     parser.add_argument("--dry-run", action="store_true", help="show the data, pairs, spaces and budget, and stop")
     arguments = parser.parse_args()
 
-    wanted = spec.read(arguments.study).changed(arguments.trials, arguments.minutes)
+    wanted = spec.read(arguments.study).with_options(arguments.trials, arguments.minutes)
     root = arguments.out or Path("runs", wanted.name)
     if arguments.dry_run:
-        display.show_plan(display.make_console(), folder.check(root, plan.make(wanted)))
+        planned = folder.check(root, plan.make(wanted))
+        stored = folder.read_manifest(root) if (root / folder.MANIFEST).exists() else None
+        plan_display.show_plan(command.make_console(), planned, stored)
         return 0
     return launch(wanted, root, arguments.address, arguments.tracking_uri)
 
 
 def launch(wanted: Spec, root: Path, address: str | None = None, tracking_uri: str | None = None) -> int:
-    """Returns the exit code."""
+    """Return the exit code."""
     planned = plan.make(wanted)
     try:
         with folder.claim(root, planned) as claimed:
-            from study import driver  # after every check, since the libraries take seconds to import
+            from study import driver  # The libraries take seconds to import, so every check comes first.
 
             return driver.run(root, claimed, address, tracking_uri or os.environ.get("MLFLOW_TRACKING_URI"))
-    except Exception as error:  # each library has its own way to say that a write failed
+    except Exception as error:  # Each library has its own way to say that a write failed.
         if root.is_dir() and (shutil.disk_usage(root).free < NEARLY_FULL or "No space left" in str(error)):
             raise InputError(f"the disk that holds {root} is full; make room, and the same command resumes") from error
         raise

@@ -11,11 +11,10 @@ import pandas as pd
 from pyarrow import parquet
 
 from study import launch
-from study.analysis.summary import analyse
 from study.config import spec
 from study.config.validation import within
 from study.console import command
-from study.outputs import export, result_tables
+from study.outputs import export
 from trainables.errors import InputError
 from trainables.readers.records import from_frame
 
@@ -52,22 +51,25 @@ def run(settings: Mapping[str, Any], out: Location, address: str | None = None) 
 
 
 def results(folder: Location) -> Results:
-    """What a study has finished so far."""
-    from study.record.store import Record  # Optuna is slow to import, and a prediction does without
+    """Return what a study has finished so far."""
+    from study.analysis.summary import analyse  # These import Optuna, which is slow, and a prediction does without.
+    from study.outputs import result_tables
+    from study.record.store import Record
 
     record = Record(Path(folder))
-    made = (result_tables.of_summaries(record, analyse(record)), result_tables.of_trials(record))
+    made = (result_tables.summary_rows(record, analyse(record)), result_tables.trial_rows(record))
     return Results(Path(folder), *(pd.DataFrame(rows, columns=columns).fillna(float("nan")) for columns, rows in made))
 
 
 def load_model(folder: Location, task: str | None = None, model: str | None = None) -> "Predictor":
-    """By default the task's recommended model. Its `predict` takes a DataFrame or a path."""
-    from trainables.predictor import Predictor  # torch is slow to import
+    """Load a model, by default the task's recommended one. Its `predict` takes a DataFrame or a path."""
+    from trainables.predictor import Predictor
 
     return Predictor(export.find(Path(folder), task, model))
 
 
 def _with_files(content: Any, scratch: Path) -> Any:
+    """Return the settings with each DataFrame replaced by the path of a Parquet file that holds it."""
     if isinstance(content, pd.DataFrame):
         path = Path(tempfile.mkdtemp(dir=scratch), "DataFrame.parquet")
         parquet.write_table(from_frame(content), path)

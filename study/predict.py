@@ -19,7 +19,7 @@ def main() -> int:
         "--targets",
         type=Path,
         metavar="FILE",
-        help="if the study took examples, members or attributes from such a file",
+        help="the second table, if the study's `targets` file gave it examples, members or attributes",
     )
     parser.add_argument("--task", metavar="NAME", help="needed if the study has several")
     parser.add_argument("--model", metavar="NAME", help="default: the task's recommended model")
@@ -39,7 +39,7 @@ def main() -> int:
     if out.is_dir() or (out.exists() and any(map(out.samefile, inputs))):
         raise InputError(f"--out {out} is a folder or an input; name another file")
 
-    from trainables.predictor import Predictor  # after the checks, since torch is slow to import
+    from trainables.predictor import Predictor  # It is slow to import, so the checks come first.
 
     dialect = {name: getattr(arguments, name) for name in ("sheet", "encoding", "decimal", "dayfirst", "yearfirst")}
     with warnings.catch_warnings(record=True) as notes:
@@ -57,8 +57,8 @@ def main() -> int:
         print(f"Columns that the model does not use: {', '.join(table.attrs['unused'])}")
     print(f"{len(table):,} predictions by {header.model} for {header.task} are in {out}")
     if header.test_score is not None:
-        whose = "Its" if len(header.params) == 1 else "Each on its own fold, its networks'"
-        print(f"{whose} test {header.target.metric} was {header.test_score:.4g}")
+        whose = "Its" if len(header.params) == 1 else "Its cross-validated"
+        print(f"{whose} test {header.signature.target.metric} was {header.test_score:.4g}")
     return 0
 
 

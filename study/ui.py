@@ -5,9 +5,11 @@ import os
 import shutil
 import socket
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from study.console import command
+from study.outputs import BEHIND
 from study.outputs.mlflow import DATABASE, saved_views, server
 from study.outputs.mlflow.relocation import relocate
 from study.record import damage, folder
@@ -20,14 +22,20 @@ def main() -> int:
     parser.add_argument("--port", type=int, default=0, help="default: any free port")
     arguments = parser.parse_args()
     root, database = arguments.folder, arguments.folder / DATABASE
-    folder.manifest(root)
+    folder.read_manifest(root)
     try:
         with socket.create_server((server.HOST, arguments.port)) as probe:
             port = probe.getsockname()[1]
     except (OSError, OverflowError) as error:
         raise InputError(f"cannot listen on port {arguments.port}: {error}") from error
     if not damage.is_sound_database(database, "runs"):
-        _make_again(root)
+        try:
+            _catch_up(root, f"{database} is missing or damaged")
+        except folder.Unavailable as error:
+            raise InputError(f"{database} is not ready, and cannot be made here: {error}") from error
+    elif (root / BEHIND).exists():
+        with suppress(InputError):  # What MLflow has can be shown in any case.
+            _catch_up(root, "MLflow lags behind a launch that was stopped")
     with tempfile.TemporaryDirectory(prefix="study-ui-") as scratch:
         if not (os.access(root, os.W_OK) and os.access(database, os.W_OK)):
             print(f"{root} is read-only, so changes that you make in MLflow will not be kept.")
@@ -39,20 +47,18 @@ def main() -> int:
             return process.wait()
 
 
-def _make_again(root: Path) -> None:
-    """From the record, unless a launch is at work on it."""
-    from study.outputs.updater import Views
-    from study.record.store import Record  # slow to import
+def _catch_up(root: Path, reason: str) -> None:
+    """Bring MLflow up to the record. This raises Unavailable if a launch is at work, or the folder is read-only."""
+    with folder.locked(root):
+        print(f"{reason}, so it is brought up to date from the record.", flush=True)
 
-    try:
-        with folder.locked(root):
-            print(f"{root / DATABASE} is missing or damaged, so it is made again from the record.", flush=True)
-            with Views(Record(root)) as made:
-                made.catch_up()
-                made.send_report()
-    except folder.Unavailable as error:
-        raise InputError(f"{root / DATABASE} is not ready, and cannot be made here: {error}") from error
-    for complaint in made.complaints:
+        from study.outputs.updater import Updater  # These are slow to import.
+        from study.record.store import Record
+
+        with Updater(Record(root)) as outputs:
+            outputs.catch_up()
+            outputs.write_files(finished=False)
+    for complaint in outputs.complaints:
         raise InputError(complaint)
 
 

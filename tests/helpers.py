@@ -1,18 +1,20 @@
 """Small data for tests. Needs torch and NumPy only."""
 
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 import torch
 
+from search_spaces.hyperparameters import HYPERPARAMETERS
 from trainables.data import Dataset, Sets, offsets_of
-from trainables.data.preprocessing import Preprocessing, prepare
-from trainables.learners.baselines import baselines
-from trainables.learners.network.loop import Training
+from trainables.data.preprocessing import prepare
+from trainables.learners import BASELINES, LEARNERS
+from trainables.learners.network.loop import NetworkTraining
+from trainables.learners.protocol import Learner
 from trainables.learners.training import Recipe
-from trainables.models import MODELS
-from trainables.targets.metrics import score
 
+NETWORKS = {name: learner for name, learner in LEARNERS.items() if learner.family == "network"}
 CPU = torch.device("cpu")
 
 
@@ -43,21 +45,32 @@ def dataset(kind="real", examples=90, seed=0):
 
 def baseline_scores(data):
     return {
-        name: score(data.metric, data.kind, rows, data.targets[data.test]) for name, rows in baselines(data).items()
+        name: trained(data, Job(learner, Recipe({}, {}, 1, None, 0)), test=True).outcome.metrics[data.metric]
+        for name, learner in BASELINES.items()
     }
 
 
-def unscaled(target_mean=0.0, target_scale=1.0):
-    return Preprocessing((), *np.zeros((4, 0)), target_mean, target_scale)
+@dataclass(frozen=True)
+class Job:
+    learner: Learner
+    recipe: Recipe
 
 
-def recipe(model="hats", epochs=3, patience=None, seed=0, **params):
-    defaults = {"hidden_size": 8, "learning_rate": 0.02, "batch_size": 16, "truncate_k": "all", "mc_samples": 2}
-    return Recipe(MODELS[model], defaults | params, epochs, patience, seed)
+def job(model="hats", epochs=3, patience=None, seed=0, refit=False, held_out=(), cuda_graph=False, **params):
+    """A small training of a built-in network."""
+    params = {"hidden_size": 8, "learning_rate": 0.02, "batch_size": 16, "truncate_k": "all", "mc_samples": 2} | params
+    of_model = {h.name: params.pop(h.name) for h in HYPERPARAMETERS if h.stage == "model" and h.name in params}
+    return Job(LEARNERS[model], Recipe(params, of_model, epochs, patience, seed, refit, held_out, cuda_graph))
 
 
-def trained(data, recipe, test=False, **options):
-    training = Training(prepare(data), recipe, **options)
+def start(task, job, device=None):
+    if device is None:
+        return job.learner.start(task, job.recipe)
+    return NetworkTraining(job.learner.build, True, task, job.recipe, device)
+
+
+def trained(data, job, test=False, device=None):
+    training = start(prepare(data), job, device)
     while training.outcome.state == "running":
         training.advance(test)
     return training

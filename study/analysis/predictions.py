@@ -1,36 +1,47 @@
-"""The table of test predictions: a task's tested examples, and what each model said of them."""
+"""The parts of the table of test predictions: a task's tested examples, and what one model answers of them."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from trainables.data import LEAST_OF_A_CLASS, Kind
-from trainables.learners.baselines import best_constant
-from trainables.targets.metrics import METRICS, Scores, answers, defined
+from trainables.data.dataset import LEAST_OF_A_CLASS, count_units
+from trainables.targets import Target
+from trainables.targets.metrics import METRICS, Scores
 
-CONSTANT, SIZE = BASELINES = ("constant_baseline", "size_baseline")
-MOST_STRATA, UNITS_IN_STRATUM = 10, 10  # of a target that is a number
+MOST_STRATA, UNITS_IN_STRATUM = 10, 10  # These apply where the target is a number.
 
 
 @dataclass(frozen=True)
 class Predicted:
-    """One model's part of the table. Each example is predicted by the network of the fold that tests it."""
+    """One model's part of the table. Each example is predicted by the model of the fold that tests it."""
 
     outputs: np.ndarray  # [seeds, examples, outputs]: probabilities, or one number
     answers: np.ndarray  # [seeds, examples]: the predicted class, or the number (rounded, if the target is whole)
+
+    @classmethod
+    def of(cls, target: Target, predictions: np.ndarray, thresholds: np.ndarray | None = None) -> "Predicted":
+        """Take one run's stored predictions, as the task scores them."""
+        outputs = target.as_scored(predictions)[None]
+        return cls(outputs, target.answers(outputs, thresholds))
 
 
 @dataclass(frozen=True)
 class Examples:
     """The tested examples, fold after fold."""
 
-    kind: Kind
-    metric: str
-    targets: np.ndarray
+    target: Target
+    targets: np.ndarray  # the true values
     folds: np.ndarray  # the fold that tests each; all zero with one split
     units: np.ndarray  # numbered from 0; examples of one group share a unit, and any other is a unit by itself
-    classes: tuple[str, ...] = ()
+
+    @property
+    def metric(self) -> str:
+        return self.target.metric
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.target.classes
 
     @cached_property
     def parts(self) -> list[slice]:
@@ -57,14 +68,14 @@ class Examples:
 
     @cached_property
     def cells(self) -> np.ndarray:
-        """A number for each example, which those of one class in one fold share."""
+        """A number for each example. The examples of one class in one fold share theirs."""
         return self.folds * len(self.classes) + self.targets.astype(int)
 
     @cached_property
     def strata(self) -> np.ndarray:
-        """A number for each example, which those of like targets share.
+        """A number for each example. Examples with like targets share theirs.
 
-        Strata are as fine as leaves each enough units to show a spread.
+        The strata are as fine as they can be while each has enough units to show a spread.
         """
         if self.classes:
             fine, coarse = self.cells, self.targets.astype(int)
@@ -72,42 +83,42 @@ class Examples:
             count = min(MOST_STRATA, (self.units.max() + 1) // UNITS_IN_STRATUM)
             edges = np.quantile(self.targets, np.arange(1, count) / count)
             fine, coarse = edges.searchsorted(self.targets), np.zeros(len(self.targets), int)
-        return fine if self.holders(fine)[fine].min() >= LEAST_OF_A_CLASS else coarse
+        return fine if self.units_per_label(fine)[fine].min() >= LEAST_OF_A_CLASS else coarse
 
     @cached_property
     def best_constant_score(self) -> float:
-        """Of the constant that is best on the tested targets themselves. No model that knows nothing beats it.
+        """The score of the constant that is best on the tested targets themselves. No ignorant model can beat it.
 
-        Strata of classes lie within folds, and so hide how a constant differs between folds: there each has its own.
+        With classes, each fold gets its own constant. Their strata lie within folds, so the intervals do not allow for
+        differences between the folds.
         """
         own = [self.targets[part] if self.classes else self.targets for part in self.parts]
-        constants = [best_constant(self.metric, targets, len(self.classes), targets) for targets in own]
+        constants = [self.target.best_constant(targets, targets) for targets in own]
         outputs = np.array(constants)[self.folds][None]
-        return float(self.values(Predicted(outputs, answers(self.kind, outputs))).mean())
+        return float(self.values(Predicted(outputs, self.target.answers(outputs))).mean())
 
-    def holders(self, labels: np.ndarray) -> np.ndarray:
-        """For each label from 0 up, the number of units that have an example with it."""
-        width = labels.max() + 1
-        return np.bincount(np.unique(self.units * width + labels) % width)
+    def units_per_label(self, labels: np.ndarray) -> np.ndarray:
+        """For each label from 0 up, count the units that have an example with it."""
+        return count_units(self.units, labels)
 
     def values(self, predicted: Predicted) -> np.ndarray:
-        """[seeds, examples]: the objective's value for each example. A fold's mean is that fold's score."""
+        """Return the objective's value for each example, as [seeds, examples]. A fold's mean is that fold's score."""
         metric = METRICS[self.metric]
         return np.array(
             [
-                np.concatenate([metric.values(outputs[part], said[part], self.targets[part]) for part in self.parts])
-                for outputs, said in zip(predicted.outputs, predicted.answers, strict=True)
+                np.concatenate([metric.values(outputs[part], answers[part], self.targets[part]) for part in self.parts])
+                for outputs, answers in zip(predicted.outputs, predicted.answers, strict=True)
             ]
         )
 
     def scores(self, predicted: Predicted) -> Scores:
-        """Every metric, taken in each fold and seed where it is defined, and averaged over folds and then seeds."""
+        """Return every metric, taken in each fold and seed where it is defined, and then averaged."""
         by_seed: dict[str, list[float]] = {}
-        for outputs, said in zip(predicted.outputs, predicted.answers, strict=True):
+        for outputs, answers in zip(predicted.outputs, predicted.answers, strict=True):
             by_fold: dict[str, list[np.ndarray]] = {}
             for part in self.parts:
-                for name in defined(self.kind, outputs[part], self.targets[part], self.metric):
-                    values = METRICS[name].values(outputs[part], said[part], self.targets[part])
+                for name in self.target.defined_metrics(outputs[part], self.targets[part]):
+                    values = METRICS[name].values(outputs[part], answers[part], self.targets[part])
                     by_fold.setdefault(name, []).append(values)
             for name, folds in by_fold.items():
                 by_seed.setdefault(name, []).append(np.concatenate(folds).mean())
@@ -115,5 +126,7 @@ class Examples:
 
 
 def joined(folds: list[Predicted]) -> Predicted:
-    """The folds' predictions one after another."""
-    return Predicted(np.hstack([fold.outputs for fold in folds]), np.hstack([fold.answers for fold in folds]))
+    """Return the folds' predictions one after another, for the seeds that all of them have."""
+    seeds = min(len(fold.outputs) for fold in folds)
+    outputs, answers = zip(*((fold.outputs[:seeds], fold.answers[:seeds]) for fold in folds), strict=True)
+    return Predicted(np.hstack(outputs), np.hstack(answers))

@@ -1,37 +1,42 @@
-"""Which of a task's models to use. Every output asks here, so that all name the same one."""
+"""Choose which of a task's models to recommend. Every output uses this module, so that all name the same model."""
 
 import math
 from collections.abc import Mapping
 
-from trainables.learners.bundle import Candidate
+from trainables.learners.export_file import Candidate
 from trainables.targets.metrics import METRICS
 
-# What a model may give up for each factor of ten that it saves: of a share or a correlation, and relative to a loss.
+# How much score a model may lose for each tenfold saving in cost. The first is absolute, for a share or a correlation.
+# The second is a fraction of the best loss.
 PER_TENFOLD, PER_TENFOLD_OF_LOSS = 0.01, 0.03
-ORDER_FACTOR = 10  # a model whose answer depends on order counts as so many times dearer
-NOISE = 2  # standard errors
+ORDER_FACTOR = 10  # a model whose answer depends on the order of elements counts as this many times as costly
+NOISE_STANDARD_ERRORS = 2  # a gap of up to this many standard errors counts as noise
 
 
 def ranked(metric: str, candidates: Mapping[str, Candidate]) -> list[str]:
-    """The recommended model, and then the others from best to worst.
+    """Return the models' names: first the recommended one, then the others from best to worst.
 
-    It is the cheapest of those that are practically equal to the best: behind it by no more than noise, and by
-    little for what they save.
+    The recommended model is the cheapest of those that are practically equal to the best. Such a model's gap to the
+    best is within noise, and is small for the cost that it saves.
     """
     sign = METRICS[metric].sign
-    names = sorted(candidates, key=lambda name: (-sign * candidates[name].score, _burden(candidates[name]), name))
+    names = sorted(
+        candidates, key=lambda name: (-sign * candidates[name].score, _effective_cost(candidates[name]), name)
+    )
     if not names:
         return []
     best = candidates[names[0]]
     per_tenfold = PER_TENFOLD_OF_LOSS * best.score if METRICS[metric].scale == "loss" else PER_TENFOLD
 
-    def is_equal(other: Candidate) -> bool:
-        worth = per_tenfold * math.log10(_burden(best) / _burden(other))
-        return sign * (best.score - other.score) <= min(worth, NOISE * math.hypot(best.error, other.error))
+    def is_close_enough(other: Candidate) -> bool:
+        allowance = per_tenfold * math.log10(_effective_cost(best) / _effective_cost(other))
+        noise = NOISE_STANDARD_ERRORS * math.hypot(best.error, other.error)
+        return sign * (best.score - other.score) <= min(allowance, noise)
 
-    first = min((name for name in names if is_equal(candidates[name])), key=lambda name: _burden(candidates[name]))
+    close_enough = [name for name in names if is_close_enough(candidates[name])]
+    first = min(close_enough, key=lambda name: _effective_cost(candidates[name]))
     return [first, *(name for name in names if name != first)]
 
 
-def _burden(candidate: Candidate) -> float:
+def _effective_cost(candidate: Candidate) -> float:
     return max(candidate.cost, 1) * (1 if candidate.invariant else ORDER_FACTOR)

@@ -1,1 +1,5 @@
-"""Everything that knows Ray."""
+"""Everything that knows Ray.
+
+`locating` finds the cluster, `connection` joins it or starts a private Ray, and `reaper` cleans up after that.
+`capacity` counts how many trials fit. `ray_tune` runs Ray Tune, whose actors are the `worker`.
+"""

@@ -1,4 +1,4 @@
-"""How many trials a Ray can hold: now, and once its autoscaler has started all that it may."""
+"""Work out how many trials a Ray cluster can run at once, both now and when it has fully scaled up."""
 
 import time
 from collections.abc import Callable
@@ -11,19 +11,19 @@ from ruamel.yaml import YAML
 
 from trainables.errors import InputError
 
-Node = dict[str, float]  # its resources
+Node = dict[str, float]  # a node's resources, such as {"CPU": 8, "GPU": 1}
 DEFAULT_GPU_SHARE = 0.25
-JOINING_SECONDS = 60  # how long a lab's machines may take to join; only then is it known whether they have GPUs
-GRACE_SECONDS = 5  # the same for a cluster that announces no machines
+JOINING_SECONDS = 60  # how long to wait for listed machines, whose GPUs are unknown until they join
+GRACE_SECONDS = 5  # how long to wait for a usable node if the cluster lists no machines
 MOST_NODES = 1000
 
 
 @dataclass(frozen=True)
 class Promise:
-    """What a cluster file says of machines that are not there yet."""
+    """The machines that a cluster's configuration file promises, which may not have joined yet."""
 
-    startable: list[Node] = field(default_factory=list)  # all that the autoscaler may run, the head included
-    listed: int = 0  # machines of unknown size that are due to join, the head included
+    startable: list[Node] = field(default_factory=list)  # every node that the autoscaler may run, including the head
+    listed: int = 0  # the number of machines of unknown size that are due to join, including the head
 
     @classmethod
     def of(cls, config: dict[str, Any]) -> "Promise":
@@ -39,7 +39,7 @@ class Promise:
 
 
 def slots(nodes: list[Node], gpus: float) -> int:
-    """A trial takes a core and, if `gpus`, that share of one GPU."""
+    """Return how many trials fit on these nodes. Each takes one core and the fraction `gpus` of one GPU."""
     per_gpu = int(1 / gpus + 1e-9) if gpus else 0
     return sum(
         int(min(node.get("CPU", 0), node.get("GPU", 0) * per_gpu) if gpus else node.get("CPU", 0)) for node in nodes
@@ -47,45 +47,53 @@ def slots(nodes: list[Node], gpus: float) -> int:
 
 
 def gpu_share(nodes: list[Node], wanted: float | None) -> float | None:
-    """Each trial's share of a GPU on these nodes; None if they can hold no trial."""
+    """Return each trial's share of a GPU on these nodes, or None if no trial fits.
+
+    If `wanted` is None, the share is the default where GPUs allow it, and 0 otherwise.
+    """
     shares = [DEFAULT_GPU_SHARE, 0] if wanted is None else [wanted]
     return next((share for share in shares if slots(nodes, share)), None)
 
 
 class Capacity:
+    """Tracks how many trials the connected Ray can run at once (`slots`), and each trial's GPU share (`gpus`)."""
+
     def __init__(self, gpus_per_trial: float | None, cluster: str | None, say: Callable[[str], None]) -> None:
         config = Path.home() / "ray_bootstrap_config.yaml"  # `ray up` leaves it on the head
         self._promise = Promise.of(YAML(typ="safe").load(config)) if cluster and config.exists() else Promise()
-        self._say, self._checked, self.slots = say, 0.0, -1
-        self.gpus = self._settle(gpus_per_trial, cluster is not None)
+        self._say, self._last_refresh, self.slots = say, 0.0, -1
+        self.gpus = self._choose_gpu_share(gpus_per_trial, cluster is not None)
         self._announce = cluster is not None
         self.refresh()
 
     @property
     def demand(self) -> int:
-        """Trials to ask for at once. Those that find no room are what the autoscaler acts on."""
+        """The number of trials to request at once. Those that do not fit yet make the autoscaler add nodes."""
         return max(self.slots, slots(self._promise.startable, self.gpus), 1)
 
     def refresh(self) -> None:
-        if time.monotonic() - self._checked < 1:
+        """Recount the slots, at most once a second. On a cluster, report any change."""
+        if time.monotonic() - self._last_refresh < 1:
             return
-        nodes, self._checked = _alive(), time.monotonic()
+        nodes, self._last_refresh = _live_nodes(), time.monotonic()
         if (found := slots(nodes, self.gpus)) != self.slots and self._announce:
             each = f", each with {self.gpus:g} of a GPU" if self.gpus else ""
             self._say(f"Room for {found} trials on {len(nodes)} nodes{each}" if found else "Waiting for nodes to start")
         self.slots = found
 
-    def _settle(self, wanted: float | None, shared: bool) -> float:
+    def _choose_gpu_share(self, wanted: float | None, on_cluster: bool) -> float:
+        """Return each trial's share of a GPU, waiting for machines to join if needed. Fail if no trial can run."""
         started, told = time.monotonic(), False
         while True:
-            nodes, waited = _alive(), time.monotonic() - started
+            nodes, waited = _live_nodes(), time.monotonic() - started
             share = gpu_share(nodes + self._promise.startable, wanted)
             missing = self._promise.listed - len({node["NodeManagerAddress"] for node in ray.nodes()})
             joining = missing > 0 and waited < JOINING_SECONDS
-            if share is not None and not (joining and wanted is None and not share):
+            gpus_may_join = joining and wanted is None and not share
+            if share is not None and not gpus_may_join:
                 return share
-            if not (joining or (shared and waited < GRACE_SECONDS)):
-                where = "the cluster has and can start no node" if shared else "there is no machine"
+            if not (joining or (on_cluster and waited < GRACE_SECONDS)):
+                where = "the cluster has and can start no node" if on_cluster else "there is no machine"
                 if wanted:
                     raise InputError(f"gpus_per_trial is {wanted:g}, but {where} with a GPU; leave it out, or set 0")
                 raise InputError(f"{where} with a free core for trials; start a worker")
@@ -95,5 +103,5 @@ class Capacity:
             time.sleep(0.5)
 
 
-def _alive() -> list[Node]:
+def _live_nodes() -> list[Node]:
     return [node["Resources"] for node in ray.nodes() if node["Alive"]]

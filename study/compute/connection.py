@@ -1,4 +1,4 @@
-"""Starting a private Ray, or joining a cluster."""
+"""Start a private Ray on this machine, or join an existing cluster."""
 
 import logging
 import os
@@ -19,30 +19,37 @@ import ray
 
 from trainables.errors import InputError
 
-_LEAN = {
+_PRIVATE_RAY_ENV = {
     **dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1"),
     # Tune's actors ask for an environment of their own, so they cannot use the workers that Ray starts ahead.
     **dict.fromkeys(["RAY_enable_worker_prestart", "RAY_prestart_worker_first_driver"], "0"),
-    "SPT_NOENV": "1",  # a process that renames itself keeps its environment, by which the reaper knows it
+    "SPT_NOENV": "1",  # keeps a process's environment when it changes its title; the reaper finds it by that
 }
 
 
 @contextmanager
 def connected(cluster: str | None, code: list[Path]) -> Iterator[None]:
-    """`code` is users' own modules and packages, which Ray takes to the workers."""
+    """Connect to `cluster` for the duration of the block, or start a private Ray if it is None.
+
+    `code` lists the user's own modules and packages, which Ray copies to the workers.
+    """
     options = {"runtime_env": {"py_modules": list(map(str, code))}} if code else {}
     on_sigterm = signal.getsignal(signal.SIGTERM)
     with ExitStack() as stack:
-        home = None if cluster else stack.enter_context(_reaped_home())
+        home = None if cluster else stack.enter_context(_temporary_home())
         stack.callback(ray.shutdown)
-        start_private(home, **options) if home else _join(str(cluster), **options)
+        if home:
+            start_private(home, **options)
+        else:
+            _join(str(cluster), **options)
         if threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGTERM, on_sigterm)  # Ray has put its own there
+            signal.signal(signal.SIGTERM, on_sigterm)  # restore the handler that Ray replaced
         yield
 
 
 @contextmanager
-def _reaped_home() -> Iterator[Path]:
+def _temporary_home() -> Iterator[Path]:
+    """Yield a home folder for a private Ray. On exit, the reaper kills leftover processes and deletes the folder."""
     home = tempfile.mkdtemp(prefix="study-")
     with subprocess.Popen(
         [sys.executable, "-m", "study.compute.reaper", home], stdin=subprocess.PIPE, start_new_session=True
@@ -58,16 +65,16 @@ def _join(address: str, **options: Any) -> None:
 
 
 def start_private(home: Path, **options: Any) -> None:
-    """Start Ray on this machine, so that it contacts no other. `home` is an empty folder that outlasts it."""
+    """Start Ray on this machine without contacting any other. `home` is an empty folder that must outlive Ray."""
     # Even with statistics off, Ray asks cloud metadata addresses where it is, unless its home folder has this file.
     (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
-    # Otherwise Ray makes a token, writes it to the home folder and says so.
+    # Without a token, Ray generates one, writes it to the home folder and prints a message about it.
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
     # Workers still need two places under the real home: the cache of compiled kernels, and `pip install --user`.
     cache = os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache"))
     user_packages = site.getuserbase()
     with (
-        patch.dict(os.environ, HOME=str(home), XDG_CACHE_HOME=cache, PYTHONUSERBASE=user_packages, **_LEAN),
+        patch.dict(os.environ, HOME=str(home), XDG_CACHE_HOME=cache, PYTHONUSERBASE=user_packages, **_PRIVATE_RAY_ENV),
         patch(
             # Where ray[default] is installed, agents take seconds to load monitoring that nothing here reads.
             "ray._private.utils.get_dashboard_dependency_error",

@@ -1,4 +1,4 @@
-"""Which Ray a launch uses. That must be known before Ray is imported, since it then reads its settings."""
+"""Decide which Ray a launch uses. This must happen before Ray is imported, since Ray reads its settings on import."""
 
 import os
 import socket
@@ -12,19 +12,20 @@ CONNECT_SECONDS = 5
 
 
 def cluster(address: str | None) -> str | None:
-    """The address of the cluster to join, or None for a private Ray on this machine."""
+    """Return the address of the cluster to join, or None for a private Ray. Also set Ray's environment variables."""
     address = address or os.environ.get("RAY_ADDRESS") or None
     marker = Path(os.environ.get("RAY_TMPDIR") or tempfile.gettempdir(), "ray", "ray_current_cluster")
     if address in (None, "auto"):
-        found = marker.read_text().strip() if marker.exists() else None  # `ray start` leaves it, and a crash keeps it
-        if address and not (found and _answers(found)):
+        # `ray start` writes this file, and it survives a crash, so its address may be stale.
+        found = marker.read_text().strip() if marker.exists() else None
+        if address and not (found and _is_reachable(found)):
             raise InputError("--address auto: this machine is in no running Ray cluster")
-        address = found if found and _answers(found) else None
+        address = found if found and _is_reachable(found) else None
     elif address == "local":
         address = None
     elif address and "://" in address:
         raise InputError(f"--address {address}: run on the cluster's head, or submit there with ray job submit")
-    elif address and not _answers(address):
+    elif address and not _is_reachable(address):
         raise InputError(f"--address {address}: nothing answers there; expected the head's HOST:6379")
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     if address is None:
@@ -32,7 +33,7 @@ def cluster(address: str | None) -> str | None:
     return address
 
 
-def _answers(address: str) -> bool:
+def _is_reachable(address: str) -> bool:
     try:
         place = urlsplit(f"//{address}")
         socket.create_connection((place.hostname, place.port or 0), CONNECT_SECONDS).close()

@@ -1,6 +1,8 @@
-"""Ends what a private Ray leaves behind when its driver is killed: agents and new workers would linger for a minute.
+"""Kill the processes that a private Ray leaves behind, and delete its home folder.
 
-The driver runs this with the folder that is HOME to that Ray alone. Its input closes however the driver ends.
+If the driver is killed, Ray's agents and new workers would otherwise linger for a minute. The driver runs this script
+with the folder that only that Ray has as HOME. The script waits for its standard input to close, which happens however
+the driver ends.
 """
 
 import shutil
@@ -13,8 +15,8 @@ import psutil
 
 def main(home: str) -> None:
     sys.stdin.read()
-    while left := [p for p in psutil.process_iter(["environ"]) if (p.info["environ"] or {}).get("HOME") == home]:
-        for process in left:
+    while remaining := [p for p in psutil.process_iter(["environ"]) if (p.info["environ"] or {}).get("HOME") == home]:
+        for process in remaining:
             with suppress(psutil.Error):
                 process.kill()
         time.sleep(0.05)

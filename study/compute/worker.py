@@ -3,30 +3,29 @@
 import socket
 import time
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import ray
 from ray import tune
 
-from trainables.data import truncation
 from trainables.data.preprocessing import Prepared
-from trainables.learners.training import Outcome, Recipe
+from trainables.learners.protocol import Learner
+from trainables.learners.training import Outcome, Recipe, Training
 from trainables.storage import Arrays
 
-if TYPE_CHECKING:
-    from trainables.learners.network.loop import Training
-
-REPORT_SECONDS = 1.0  # short epochs are reported together
+REPORT_SECONDS = 1.0  # Short epochs are reported together.
 
 
 @dataclass(frozen=True)
 class Job:
+    """All that a worker is told of a run."""
+
     task: tuple[str, int | None]  # its name and fold
+    learner: Learner
     recipe: Recipe
-    stops: list[int]  # epochs after which the driver must be asked whether to go on
-    test: bool
-    inspect: bool
-    cuda_graph: bool
+    rungs: list[int]  # epochs after which the driver must be asked whether to go on
+    test: bool  # whether it ends on the test data
+    inspect: bool  # whether it also gives what the report shows of a model
     checkpoint_seconds: float
     checkpoint: Arrays | None  # to go on from
 
@@ -42,9 +41,9 @@ class Report:
 
 class Worker(tune.Trainable):
     def setup(self, config: dict[str, Any], tasks: dict[Any, "ray.ObjectRef[Prepared]"]) -> None:  # type: ignore[override]
-        from trainables.runtime import tune_process  # the driver imports this module, and has no use for torch
+        from trainables.runtime import configure_process  # The driver imports this module too, and needs no torch.
 
-        tune_process()
+        configure_process()
         self.tasks = tasks
         self.reset_config(config)
 
@@ -57,13 +56,14 @@ class Worker(tune.Trainable):
     def step(self) -> dict[str, Any]:
         try:
             report = self._train()
-        except Exception as error:  # reported and not raised, since Tune would replace the actor
+        except Exception as error:  # It is reported and not raised, because Tune would replace the actor.
             outcome = self.training.outcome if self.training else Outcome(host=socket.gethostname())
             outcome.state, outcome.val_score, outcome.error = "failed", None, f"{type(error).__name__}: {error}"
             report = Report(outcome, None)
         return {"reports": [report]}
 
     def _train(self) -> Report:
+        """Train until the run ends, or until a checkpoint, a rung or a report is due."""
         job, deadline = self.job, time.monotonic() + REPORT_SECONDS
         training = self.training = self.training or self._begin()
         outcome = training.outcome
@@ -76,16 +76,11 @@ class Worker(tune.Trainable):
             if outcome.seconds - self._saved >= job.checkpoint_seconds:
                 self._saved = outcome.seconds
                 return Report(outcome, training.checkpoint())
-            if len(outcome.curve) in job.stops or time.monotonic() > deadline:
+            if len(outcome.curve) in job.rungs or time.monotonic() > deadline:
                 return Report(outcome, None)
 
-    def _begin(self) -> "Training":
-        from trainables.learners.network.loop import Training
-        from trainables.runtime import choose_device
-
-        task, params = ray.get(self.tasks[self.job.task]), self.job.recipe.params
-        device = choose_device(task.data.sets, params["batch_size"], truncation(params["truncate_k"]))
-        training = Training(task, self.job.recipe, device, self.job.cuda_graph)
+    def _begin(self) -> Training:
+        training = self.job.learner.start(ray.get(self.tasks[self.job.task]), self.job.recipe)
         if self.job.checkpoint:
             training.restore(self.job.checkpoint)
         self._saved, training.outcome.host = training.outcome.seconds, socket.gethostname()

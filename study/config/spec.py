@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import pkgutil
 import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -12,22 +11,25 @@ from typing import Annotated, Any, Literal, TypeVar, get_args, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
-from search_spaces import COMMON, PRESETS, SPACES, Space, rungs
-from study.analysis.predictions import BASELINES
-from study.config import plugins, ranges, yaml_file
+from search_spaces import PRESETS
+from search_spaces.declaration import Space
+from search_spaces.hyperparameters import HYPERPARAMETERS
+from study.config import model_entries, plugins, space_entries, yaml_file
+from study.config.model_entries import ModelSpec
 from study.config.validation import Count, mapping, within
-from study.outputs import result_tables
-from trainables.data import Sets
 from trainables.errors import InputError, unknown
-from trainables.learners import source_code
-from trainables.models import MODELS, Model
+from trainables.learners import BASELINES, LEARNERS, built_in_name
 from trainables.readers.options import TableOptions
 from trainables.tasks import TASKS, Task
 
+REDUCTION = 3  # The best third of the trials go on from each rung.
+FIRST_RUNG = 3  # No trial is judged on fewer epochs.
 Entry = TypeVar("Entry")
 
 
 class Budget(BaseModel):
+    """How much is trained. `trials` and `seeds` may grow from one launch to the next, and the rest must stay."""
+
     model_config = ConfigDict(frozen=True)
 
     trials: Count = 12
@@ -39,7 +41,9 @@ class Budget(BaseModel):
 
     @property
     def rungs(self) -> list[int]:
-        return rungs(self.epochs) if self.search == "adaptive" else []
+        """The epochs after which weak trials stop: a ninth and a third of all. Earlier, a trial is still warming up."""
+        rungs = (self.epochs // REDUCTION**2, self.epochs // REDUCTION) if self.search == "adaptive" else ()
+        return [rung for rung in rungs if rung >= FIRST_RUNG]
 
 
 class Resources(BaseModel):
@@ -57,32 +61,21 @@ _KEYS = ["models", "tasks", "space", *Budget.model_fields, *Resources.model_fiel
 
 
 @dataclass(frozen=True)
-class ModelSpec:
-    model: Model
-    default_space: Space
-    own_space: Space  # from its entry in the study file
-    imported: bool  # a user's own
-
-    def refusal(self, sets: Sets) -> str | None:
-        """Why the model cannot take these sets. Every built-in model takes all."""
-        refuses = getattr(pkgutil.resolve_name(self.model.path), "refuses", None) if self.imported else None
-        return refuses(sets) if refuses else None
-
-
-@dataclass(frozen=True)
 class TaskSpec:
     kind: str  # a key of TASKS, or an import path
     task: Task
 
     @property
     def options(self) -> dict[str, Any]:
-        """As JSON, without paths: a file is known by its content, so that it may move."""
+        """The task's options as JSON. Paths are left out: a file is known by its content, so that it may move."""
         values = TypeAdapter(type(self.task)).dump_python(self.task, mode="json")
         return {key: value for key, value in values.items() if not isinstance(getattr(self.task, key), Path | None)}
 
 
 @dataclass(frozen=True)
 class Spec:
+    """A study file, read and checked."""
+
     name: str
     models: dict[str, ModelSpec]  # by their names
     tasks: dict[str, TaskSpec]
@@ -92,8 +85,13 @@ class Spec:
     code: list[Path]  # modules and packages beside the study file that its models need
     source: str = ""  # the study file's full path, or the preset
 
-    def changed(self, trials: int | None = None, minutes: float | None = None) -> "Spec":
-        """With the options of a command in place of the file's."""
+    def given_space(self, model: str) -> Space:
+        """Return the values that the study file gives for one model's hyperparameters."""
+        entry = self.models[model]
+        return {name: values for name, values in self.space.items() if name in entry.hyperparameters} | entry.own_space
+
+    def with_options(self, trials: int | None = None, minutes: float | None = None) -> "Spec":
+        """Return the study with a command's options in place of the file's."""
         given = {key: value for key, value in {"trials": trials, "minutes": minutes}.items() if value is not None}
         settings = self.budget.model_dump() | self.resources.model_dump() | given
         with within("the command's options"):
@@ -122,27 +120,30 @@ def read(source: str) -> Spec:
 def parse(content: object, name: str, folder: Path) -> Spec:
     """Paths in `content` are relative to `folder`."""
     settings = _settings(content)
-    models = _named("model", _listed(settings, "models"), MODELS, partial(_model, folder))
+    models = _named("model", _listed(settings, "models"), LEARNERS, partial(model_entries.parse, folder))
     with within("space"):
-        searched = dict.fromkeys(key for model in models.values() for key in model.default_space)
-        space = ranges.parse(settings.get("space"), list(searched))
+        # The arguments of a user's own model get their values in its own entry.
+        declared = {name: h for model in models.values() for name, h in model.hyperparameters.items() if h.is_built_in}
+        space = space_entries.parse(settings.get("space"), declared)
     tasks = _named("task", _listed(settings, "tasks"), TASKS, partial(_task, folder))
-    code = plugins.local_code(folder) if any(model.imported for model in models.values()) else []
+    code = [] if all(built_in_name(model.learner) for model in models.values()) else plugins.local_code(folder)
     return Spec(name, models, tasks, Budget.model_validate(settings), Resources.model_validate(settings), space, code)
 
 
 def _settings(content: object, *more: str) -> dict[str, Any]:
+    """Check the file's top-level keys, and say where a misplaced one belongs."""
     for key in content if isinstance(content, Mapping) else ():
-        if key in COMMON or key in TableOptions.__dataclass_fields__:
-            place = "under space" if key in COMMON else "inside a table task, beside its path"
-            raise InputError(f'"{key}" belongs {place}')
+        if any(key == declared.name for declared in HYPERPARAMETERS):
+            raise InputError(f'"{key}" belongs under space')
+        if key in TableOptions.__dataclass_fields__:
+            raise InputError(f'"{key}" belongs inside a table task, beside its path')
     return mapping(content, "key", [*_KEYS, *more])
 
 
 def _named(
     noun: str, entries: list[Any], catalogue: Mapping[str, object], make: Callable[[str, dict[str, Any]], Entry]
 ) -> dict[str, Entry]:
-    """Models or tasks by name. An entry is a kind, or a mapping with the kind under `noun`, and options."""
+    """Return the models or the tasks by name. An entry is a kind, or a mapping with options and the kind at `noun`."""
     entries = [dict(entry) if isinstance(entry, Mapping) else {noun: entry} for entry in entries]
     kinds = [entry.pop(noun, None) for entry in entries]
     made = {}
@@ -154,39 +155,36 @@ def _named(
         name = options.pop("name", None)
         with within(f"{noun} {name or kind}"):
             entry = make(kind, dict(options))
-            if name is None:  # the same task twice is told apart by its options
-                shown = (f"{k}_{Path(v).stem if k == 'path' else v}" for k, v in options.items() if k != "space")
-                name = "_".join([kind.rpartition(":")[2], *(shown if kinds.count(kind) > 1 else [])])
-            name = unicodedata.normalize("NFC", str(name))
-            if not 0 < len(name.strip()) <= 100 or not name.isprintable() or (noun == "model" and "/" in name):
-                raise InputError(
-                    f"name must be 1 to 100 printable characters{', without /' * (noun == 'model')}; set name"
-                )
-        if noun == "model" and name in BASELINES:
-            raise InputError(f'"{name}" is the name of a baseline; give the model another')
+            if name is None:
+                name = _default_name(kind, options if kinds.count(kind) > 1 else {})
+            name = _checked_name(noun, str(name))
         if name in made:
             raise InputError(f'two {noun}s are named "{name}"; give each its own name')
         made[name] = entry
     return made
 
 
-def _model(folder: Path, kind: str, options: dict[str, Any]) -> ModelSpec:
-    if kind in MODELS:
-        own = ranges.parse(mapping(options, "option", ["name", "space"]).get("space"), list(SPACES[kind]))
-        return ModelSpec(MODELS[kind], SPACES[kind], own, imported=False)
-    mapping(options, "option", ["name", "space", "invariant"])
-    required, optional = plugins.hyperparameters(kind, folder)
-    own = ranges.parse(options.get("space"), [*COMMON, *required, *optional], built_in=False)
-    for key in (*required, *own):
-        if key in result_tables.RESULTS or key not in COMMON | own:
-            raise InputError(f'"{key}" is the name of a result; rename it' if key in own else f'space needs "{key}"')
-    invariant = TypeAdapter(bool).validate_python(options.get("invariant", False))
-    model = Model(kind, invariant, code=source_code.fingerprint(kind))
-    return ModelSpec(model, COMMON, own, imported=True)
+def _default_name(kind: str, options: dict[str, Any]) -> str:
+    """The options are part of the name where a kind is listed twice."""
+    parts = [kind.rpartition(":")[2]]
+    for key, value in options.items():
+        if key not in ("space", "arguments"):
+            parts.append(f"{key}_{Path(value).stem if key == 'path' else value}")
+    return "_".join(parts)
+
+
+def _checked_name(noun: str, name: str) -> str:
+    name = unicodedata.normalize("NFC", name)
+    if not 0 < len(name.strip()) <= 100 or not name.isprintable() or (noun == "model" and "/" in name):
+        without = ", without /" if noun == "model" else ""
+        raise InputError(f"name must be 1 to 100 printable characters{without}; set name")
+    if noun == "model" and name in BASELINES:
+        raise InputError(f'"{name}" is the name of a baseline, which every task gets; give the model another')
+    return name
 
 
 def _task(folder: Path, kind: str, options: dict[str, Any]) -> TaskSpec:
-    cls = TASKS.get(kind) or plugins.task(kind, folder)
+    cls = TASKS.get(kind) or plugins.load_task(kind, folder)
     mapping(options, "option", ["name", *(field.name for field in dataclasses.fields(cls))])  # type: ignore[arg-type]
     for key, hint in get_type_hints(cls).items():
         if Path in (hint, *get_args(hint)) and isinstance(options.get(key), str | Path):

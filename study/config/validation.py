@@ -1,4 +1,4 @@
-"""Checks that all parts of a study file share, and the place of a mistake in it."""
+"""Checks that all parts of a study file share, and a way to say where in the file a mistake is."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -12,6 +12,7 @@ Count = Annotated[int, Field(ge=1, le=100_000, strict=True)]
 
 
 def mapping(content: object, kind: str, known: list[str]) -> dict[str, Any]:
+    """Return `content` as a dict. Fail unless it is a mapping whose keys are all in `known`."""
     if not isinstance(content, Mapping):
         raise InputError(f'expected lines of "{kind}: value", such as "{known[0]}: ..."')
     for key in content:
@@ -22,7 +23,7 @@ def mapping(content: object, kind: str, known: list[str]) -> dict[str, Any]:
 
 @contextmanager
 def within(place: object) -> Iterator[None]:
-    """Put `place` before any mistake found inside."""
+    """Re-raise an InputError or a pydantic error from the block as an InputError that starts with `place`."""
     try:
         yield
     except InputError as error:

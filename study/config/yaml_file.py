@@ -1,4 +1,4 @@
-"""Reading a YAML file, within limits that keep a small file from taking unbounded time."""
+"""Read a YAML file, with limits on size and nesting so that a small file cannot take unbounded time."""
 
 import json
 from pathlib import Path
@@ -15,20 +15,25 @@ def load(path: Path) -> object:
         if path.stat().st_size > MOST_BYTES:
             raise InputError("it is too large for a study file; the limit is 1 MB")
         raw = path.read_bytes()
-        text = raw.decode(json.detect_encoding(raw)).replace("\N{NO-BREAK SPACE}", " ")  # as copied from a page
+        # Text that was copied from a web page may have no-break spaces.
+        text = raw.decode(json.detect_encoding(raw)).replace("\N{NO-BREAK SPACE}", " ")
         _require_limits(text)
         return YAML(typ="safe", pure=True).load(text)
     except (YAMLError, OSError, ValueError, TypeError) as error:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or str(error).splitlines()[0]
-        raise InputError(f"{f'line {mark.line + 1}: ' if mark else ''}cannot be read as YAML: {problem}") from error
+        where = f"line {mark.line + 1}: " if mark else ""
+        raise InputError(f"{where}cannot be read as YAML: {problem}") from error
 
 
 def _require_limits(text: str) -> None:
-    """An alias counts as all that it stands for. One inside its own anchor stands for endlessly much."""
-    count, anchors = 0, dict[str, tuple[int, int]]()  # the values in each, and its depth
+    """Fail if the document is too deep or has too many values once its aliases are expanded.
+
+    An alias inside its own anchor would expand forever, so it counts as over the limit.
+    """
+    count, anchors = 0, dict[str, tuple[int, int]]()  # each anchor's number of values, and its depth
     opened: list[tuple[str, int]] = []  # the anchor of each open list or mapping, and the count before it
-    depths = [0]  # of the deepest value so far in the document, and in each of those
+    depths = [0]  # the greatest depth so far in the document, and in each open list or mapping
     for event in YAML(typ="safe", pure=True).parse(text):
         size, depth = 0, 0
         if isinstance(event, events.AliasEvent):

@@ -1,8 +1,13 @@
-"""What all commands share: how they end."""
+"""What all commands share: their console, and how they exit."""
 
+import shlex
 import signal
 import sys
 from collections.abc import Callable
+from pathlib import Path
+
+from rich.console import Console
+from rich.table import Table
 
 from trainables.errors import InputError
 
@@ -21,7 +26,7 @@ def run(main: Callable[[], int]) -> None:
         interrupted = TERMINATED
         signal.raise_signal(signal.SIGINT)
 
-    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:  # as in a script's background job
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:  # It is ignored in a script's background job.
         signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, terminate)
     try:
@@ -32,3 +37,26 @@ def run(main: Callable[[], int]) -> None:
     except KeyboardInterrupt:
         code = INTERRUPTED
     sys.exit(interrupted if code == INTERRUPTED else code)
+
+
+def make_console() -> Console:
+    """Users' names are printed as they are, and not read as markup. Output to a file is not cut to a width."""
+    console = Console(markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = 400
+    return console
+
+
+def make_table(*headers: str) -> Table:
+    table = Table(box=None, pad_edge=False)
+    for header in headers:
+        table.add_column(header, overflow="fold")
+    return table
+
+
+def line(name: str, root: Path, *arguments: str) -> str:
+    """Return a command on a study folder, as the user would type it here."""
+    python = Path(sys.executable)
+    if python.is_relative_to(Path.cwd()):
+        python = python.relative_to(Path.cwd())
+    return shlex.join([str(python), "-m", f"study.{name}", str(root), *arguments])

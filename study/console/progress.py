@@ -1,4 +1,4 @@
-"""The view of a study while it runs: a live table on a terminal, and plain lines elsewhere."""
+"""A study while it runs: a live table on a terminal, and plain lines elsewhere, with an estimate of the time left."""
 
 import time
 from collections import Counter
@@ -11,28 +11,34 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
-from study.analysis.summary import Summary
 from study.config.plan import Pair
 from study.record.runs import Run, signed_score
 from study.search import retraining
-from study.search.scheduler import Search
+from study.search.scheduler import Scheduler
 
 REDRAW_SECONDS = 0.5
-HEARTBEAT_SECONDS = 30  # the longest silence in plain lines while runs make progress
+HEARTBEAT_SECONDS = 30  # Plain lines are never further apart than this while runs make progress.
 
 
 class Progress:
-    def __init__(self, search: Search, console: Console, slots: Callable[[], int]) -> None:
-        self.search, self.console, self.slots = search, console, slots
+    def __init__(self, scheduler: Scheduler, console: Console, slots: Callable[[], int]) -> None:
+        """`slots` gives the number of runs that can train at once."""
+        self.scheduler, self.console, self.slots = scheduler, console, slots
         self._live = Live(console=console, auto_refresh=False, transient=True)
         self._started = self._shown = time.monotonic()
-        self._finished: Counter[Pair] = Counter()  # search trials
-        self._seconds: dict[Pair, float] = dict.fromkeys(search.record.trials, 0.0)  # of those together
-        self._finals = {pair: len(retraining.planned(search.record, pair)) for pair in search.record.trials}
+        record, searches = scheduler.record, scheduler.searches
+        # All of these are by search.
+        self._planned_trials = {search: scheduler.trial_limit(search) for search in searches}
+        self._planned_retrainings = {
+            s: len(retraining.planned(record.manifest, s.task, scheduler.seeds)) for s in searches
+        }
+        self._finished_trials: Counter[Pair] = Counter()
+        self._trial_seconds = dict.fromkeys(searches, 0.0)  # of the finished trials together
         self._best: dict[Pair, Run] = {}
-        self._whole: dict[Pair, float] = {}  # the seconds that the best trial took, or will take if it goes to the end
-        for run in search.record.runs():
-            self._count(run)
+        self._full_seconds: dict[Pair, float] = {}  # what the best trial took, or will take if it trains to the end
+        for search in searches:
+            for run in record.trials[search]:
+                self._count(run)
 
     @contextmanager
     def shown(self) -> Iterator[None]:
@@ -44,92 +50,95 @@ class Progress:
             yield
 
     def run_changed(self, run: Run) -> None:
-        self._count(run)
+        if run.is_trial:
+            self._count(run)
         waited = time.monotonic() - self._shown
-        if self.console.is_terminal:
-            if waited < REDRAW_SECONDS:
-                return
+        if self.console.is_terminal and waited >= REDRAW_SECONDS:
             self._live.update(self._table(), refresh=True)
-        elif run.finished or waited > HEARTBEAT_SECONDS:
+        elif not self.console.is_terminal and (run.finished or waited > HEARTBEAT_SECONDS):
             self.console.print(f"[{self._status()}] {self._describe(run)}", soft_wrap=True)
         else:
             return
         self._shown = time.monotonic()
 
-    def results_changed(self, summaries: list[Summary]) -> None:
-        pass  # the last run has just been shown
+    def pair_finished(self, pair: Pair) -> None:
+        """There is nothing to add, since the pair's last run has just been shown."""
 
     def seconds_left(self) -> float | None:
-        """A pair's trials take as long as its others have on average, counting one whole training among those."""
-        search, work, finals = self.search, 0.0, 0.0
-        if not self._whole:
+        """A search's next trials are taken to last as long as the mean of its finished ones and one full training."""
+        if not self._full_seconds:
             return None
-        typical = sum(self._whole.values()) / len(self._whole)
-        for pair, seconds in self._seconds.items():
-            whole = self._whole.get(pair, typical)
-            work += (seconds + whole) / (self._finished[pair] + 1) * self._trials_left(pair)
-            finals += whole * self._finals_left(pair)
-        in_trials = sum(run.outcome.seconds for run in search.active.values() if not run.final)
-        in_finals = sum(run.outcome.seconds for run in search.active.values() if run.final)
-        longest = max((self._whole.get(r.pair, typical) - r.outcome.seconds for r in search.active.values()), default=0)
-        slots, allowed = max(1, self.slots()), max(0, search.deadline - time.monotonic())
-        searching = min(max((work - in_trials) / slots, longest * bool(in_trials), 0), allowed)
-        return max(0, searching + (finals - in_finals) / slots)
+        typical = sum(self._full_seconds.values()) / len(self._full_seconds)
+        trials, retrainings = 0.0, 0.0  # the seconds of work that are left
+        for search, seconds in self._trial_seconds.items():
+            full = self._full_seconds.get(search, typical)
+            trials += (seconds + full) / (self._finished_trials[search] + 1) * self._trials_left(search)
+            retrainings += full * self._retrainings_left(search)
+        active = self.scheduler.active.values()
+        trials -= sum(run.outcome.seconds for run in active if run.is_trial)
+        retrainings -= sum(run.outcome.seconds for run in active if not run.is_trial)
+        # The search cannot end before its slowest running trial, and cannot outlast the time budget.
+        running = [self._full_seconds.get(run.pair, typical) - run.outcome.seconds for run in active if run.is_trial]
+        slots, allowed = max(1, self.slots()), max(0, self.scheduler.deadline - time.monotonic())
+        return max(0, min(max(trials / slots, *running, 0), allowed) + retrainings / slots)
 
-    def _count(self, run: Run) -> None:
-        outcome, metric = run.outcome, self.search.plan.datasets[run.pair.task].metric
-        if run.final:
-            return
-        if run.finished:
-            self._finished[run.pair] += 1
-            self._seconds[run.pair] += outcome.seconds
+    def _count(self, trial: Run) -> None:
+        outcome, search, metric = trial.outcome, trial.pair, self._metric(trial.pair)
+        if trial.finished:
+            self._finished_trials[search] += 1
+            self._trial_seconds[search] += outcome.seconds
         if outcome.val_score is not None:
-            best = self._best.get(run.pair, run)
-            if best.outcome.val_score is None or signed_score(run, metric) >= signed_score(best, metric):
-                self._best[run.pair] = run
-                stretch = 1 if outcome.state == "complete" else self.search.budget.epochs / len(outcome.curve)
-                self._whole[run.pair] = outcome.seconds * stretch
+            best = self._best.get(search, trial)
+            if best.outcome.val_score is None or signed_score(trial, metric) >= signed_score(best, metric):
+                self._best[search] = trial
+                stretch = 1 if outcome.state == "complete" else self.scheduler.budget.epochs / len(outcome.curve)
+                self._full_seconds[search] = outcome.seconds * stretch
 
-    def _trials_left(self, pair: Pair) -> int:
-        return self.search.trials - self._finished[pair] if pair in self.search.open else 0
+    def _metric(self, search: Pair) -> str:
+        return self.scheduler.plan.datasets[search.task].metric
 
-    def _finals_left(self, pair: Pair) -> int:
-        if pair in self.search.open:
-            return self._finals[pair]
-        return len(retraining.missing(self.search.record, pair))
+    def _trials_left(self, search: Pair) -> int:
+        return self._planned_trials[search] - self._finished_trials[search] if search in self.scheduler.open else 0
 
-    def _counts(self) -> tuple[int, int]:
-        total = len(self._seconds) * self.search.trials + sum(self._finals.values())
-        return total - sum(self._trials_left(pair) + self._finals_left(pair) for pair in self._seconds), total
+    def _retrainings_left(self, search: Pair) -> int:
+        if search in self.scheduler.open:
+            return self._planned_retrainings[search]
+        return len(retraining.missing(self.scheduler.record, search, self.scheduler.seeds))
+
+    def _done_and_total(self) -> tuple[int, int]:
+        total = sum(self._planned_trials.values()) + sum(self._planned_retrainings.values())
+        left = sum(self._trials_left(search) + self._retrainings_left(search) for search in self.scheduler.searches)
+        return total - left, total
 
     def _status(self) -> str:
-        (done, total), left = self._counts(), self.seconds_left()
+        (done, total), left = self._done_and_total(), self.seconds_left()
         remaining = "time left not yet known" if left is None else f"about {timedelta(seconds=round(left))} left"
         return f"{done}/{total}, {remaining}"
 
     def _describe(self, run: Run) -> str:
-        outcome, metric = run.outcome, self.search.plan.datasets[run.pair.task].metric
-        score = "" if outcome.val_score is None else f", validation {metric} {outcome.val_score:.4g}"
+        outcome = run.outcome
+        score = "" if outcome.val_score is None else f", validation {self._metric(run.pair)} {outcome.val_score:.4g}"
         error = f": {outcome.error.splitlines()[0]}" if outcome.error else ""
         return f"{run.name}: {outcome.state} at epoch {len(outcome.curve)}{score}{error}"
 
     def _table(self) -> Group:
-        search = self.search
-        busy = {run.pair for run in search.active.values()}
+        scheduler, room = self.scheduler, max(1, self.console.height - 5)
+        searches, busy = scheduler.searches, {run.pair for run in scheduler.active.values()}
+        if len(searches) > room:  # The searches that are training come first.
+            searches = sorted(searches, key=lambda search: search not in busy)[:room]
         table = Table("task", "model", "trials", "finals", "best on validation", "training", box=None)
-        room = max(1, self.console.height - 5)
-        for pair in sorted(self._seconds, key=lambda pair: len(self._seconds) > room and pair not in busy)[:room]:
-            best, metric = self._best.get(pair), search.plan.datasets[pair.task].metric
-            epochs = [len(run.outcome.curve) for run in search.active.values() if run.pair == pair]
+        for search in searches:
+            score = self._best[search].outcome.val_score if search in self._best else None
+            epochs = [len(run.outcome.curve) for run in scheduler.active.values() if run.pair == search]
             table.add_row(
-                pair.task + ("" if pair.fold is None else f", fold {pair.fold}"),
-                pair.model,
-                f"{self._finished[pair]}/{search.trials}",
-                f"{len(search.record.after_search(pair))}/{self._finals[pair]}",
-                f"{metric} {best.outcome.val_score:.4g}" if best and best.outcome.val_score is not None else "",
+                search.task + ("" if search.fold is None else f", fold {search.fold}"),
+                search.model,
+                f"{self._finished_trials[search]}/{self._planned_trials[search]}",
+                f"{len(scheduler.record.winner_runs(search))}/{self._planned_retrainings[search]}",
+                "" if score is None else f"{self._metric(search)} {score:.4g}",
                 ", ".join(f"epoch {epoch}" for epoch in epochs if epoch),
             )
-        (done, total), elapsed = self._counts(), timedelta(seconds=round(time.monotonic() - self._started))
+        (done, total), elapsed = self._done_and_total(), timedelta(seconds=round(time.monotonic() - self._started))
         line = Table.grid(padding=(0, 1))
         line.add_row(ProgressBar(total, done, width=24), f"{self._status()} ({elapsed} so far)")
         return Group(table, "", line)

@@ -1,34 +1,19 @@
-"""trials.csv and summary.csv, made from the record."""
+"""trials.csv and summary.csv."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from study.analysis.summary import Analysis
+from study.config import result_columns
 from study.outputs.spreadsheet import write_csv
+from study.record.store import Record
 
-if TYPE_CHECKING:
-    from study.analysis.summary import Analysis
-    from study.record.store import Record
-
-Table = tuple[list[str], list[list[Any]]]  # the columns, and the rows
-_SUMMARY = (
-    *("test_mean", "test_std", "constant_baseline", "size_baseline", "accuracy", "correlation"),
-    *("permutation_variance", "permutation_variance_averaged", "permutation_variance_elements"),
-    *("permutation_variance_members", "flip_share", "balanced_accuracy", "auroc", "mae", "mse"),
-    *("standard_error", "val_score", "cost", "seeds"),
-)
-_ANALYSIS = (
-    *("recommended", "test_low", "test_high", "nested_mean", "nested_low", "nested_high"),
-    *("average_precision", "log_loss", "poisson", "exported_score", "selection_score", "failed_seeds"),
-    *(f"{other}_difference{end}" for other in ("constant", "size", "recommended") for end in ("", "_low", "_high")),
-    "notes",
-)
-_TRIAL = ("val_score", "epochs", "train_seconds", "seconds", "cost", "seed", "error")
-# No hyperparameter may have one of these names.
-RESULTS = {"task", "model", "fold", "trial", "state", "metric", "verdict", *_SUMMARY, *_ANALYSIS, *_TRIAL}
+SUMMARY, TRIALS = "summary.csv", "trials.csv"
+Rows = tuple[list[str], list[list[Any]]]  # the names of the columns, and the rows
 
 
-def of_trials(record: "Record") -> Table:
-    """Finished trials only."""
+def trial_rows(record: Record) -> Rows:
+    """Return a row for each finished trial."""
     rows = (
         {
             **run.pair._asdict(),
@@ -40,13 +25,13 @@ def of_trials(record: "Record") -> Table:
             "seed": run.seed,
         }
         for run in record.runs()
-        if run.finished and not run.final
+        if run.finished and run.is_trial
     )
-    return _table(["task", "model", "trial", "state", *_searched(record), *_TRIAL], rows)
+    return _in_columns(["task", "model", "trial", "state", *_setting_columns(record), *result_columns.TRIAL], rows)
 
 
-def of_summaries(record: "Record", analyses: list["Analysis"]) -> Table:
-    """Finished pairs only, in the order of the study file."""
+def summary_rows(record: Record, analyses: list[Analysis]) -> Rows:
+    """Return a row for each finished pair, in the order in which the pairs entered the study."""
     rows = {
         row.pair: {
             **(row.winner.pair if row.winner else row.pair)._asdict(),
@@ -60,23 +45,24 @@ def of_summaries(record: "Record", analyses: list["Analysis"]) -> Table:
         for analysis in analyses
         for row in analysis.summaries
     }
-    columns = ["task", "model", "metric", *_SUMMARY, "verdict", "trial", *_searched(record), *_ANALYSIS]
-    return _table(columns, (rows[pair] for pair in record.manifest.spaces if pair in rows))
+    names = ["task", "model", "metric", *result_columns.SUMMARY, "verdict", "trial", *_setting_columns(record)]
+    ordered = (rows[pair] for pair in record.manifest.spaces if pair in rows)
+    return _in_columns([*names, *result_columns.SUMMARY_AFTER_SETTINGS], ordered)
 
 
-def write(record: "Record", analyses: list["Analysis"]) -> None:
-    write_csv(record.root / "trials.csv", *of_trials(record))
-    columns, rows = of_summaries(record, analyses)
-    place = columns.index("recommended")
+def write(record: Record, analyses: list[Analysis]) -> None:
+    write_csv(record.root / TRIALS, *trial_rows(record))
+    names, rows = summary_rows(record, analyses)
+    place = names.index("recommended")
     for row in rows:
         row[place] = "true" if row[place] else "false"
-    write_csv(record.root / "summary.csv", columns, rows)
+    write_csv(record.root / SUMMARY, names, rows)
 
 
-def _searched(record: "Record") -> list[str]:
-    folded = any(task.folds for task in record.manifest.tasks.values())
-    return ["fold"] * folded + list(dict.fromkeys(key for space in record.manifest.spaces.values() for key in space))
+def _setting_columns(record: Record) -> list[str]:
+    names = list(dict.fromkeys(name for space in record.manifest.spaces.values() for name in space))
+    return ["fold", *names] if any(task.folds for task in record.manifest.tasks.values()) else names
 
 
-def _table(columns: list[str], rows: Iterable[dict[str, Any]]) -> Table:
-    return columns, [[row.get(column) for column in columns] for row in rows]
+def _in_columns(names: list[str], rows: Iterable[dict[str, Any]]) -> Rows:
+    return names, [[row.get(name) for name in names] for row in rows]

@@ -1,4 +1,4 @@
-"""Writing a CSV file that is safe to open in a spreadsheet."""
+"""Write CSV files that are safe to open in a spreadsheet."""
 
 import csv
 import re
@@ -9,11 +9,12 @@ from trainables.storage import building
 
 
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Write a CSV file atomically, escaping any text that looks like a formula."""
     write_rows(path, columns, (map(as_text, row) for row in rows))
 
 
 def write_rows(path: Path, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
-    """For rows whose texts have been through `as_text`, which is quicker where many rows share them."""
+    """Write rows that the caller has already escaped with `as_text`. That is faster if many rows share their texts."""
     with building(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(map(as_text, columns))
@@ -21,5 +22,5 @@ def write_rows(path: Path, columns: Sequence[str], rows: Iterable[Iterable[objec
 
 
 def as_text(value: object) -> object:
-    """A spreadsheet would run text that starts like a formula; an apostrophe keeps it text."""
+    """Put an apostrophe before text that starts like a formula, so that a spreadsheet does not run it."""
     return f"'{value}" if isinstance(value, str) and re.match(r"\s*(?![+-][\d.]*$)[=+@-]", value) else value

@@ -1,4 +1,4 @@
-"""Telling that a file of a study folder is damaged, and what to say if it belongs to the record."""
+"""Finding out that a file in a study folder is damaged, and the error to give if it belongs to the record."""
 
 import sqlite3
 from contextlib import closing
@@ -8,7 +8,7 @@ from trainables.errors import InputError
 
 
 def is_sound_database(path: Path, table: str) -> bool:
-    """Whether it is a whole SQLite file with that table. An empty file is a valid database, so that is asked too."""
+    """Whether it is an undamaged SQLite file with that table. The table is needed because an empty file is valid."""
     if not path.is_file():
         return False
     try:
@@ -19,8 +19,10 @@ def is_sound_database(path: Path, table: str) -> bool:
         return error.sqlite_errorname.startswith(("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_READONLY"))
 
 
-def of_record(root: Path, path: Path, remedy: str = "Restore it from a copy, or launch with a new --out") -> InputError:
-    """Nothing else holds what the record does, so this names what can still be used without it."""
+def record_error(
+    root: Path, path: Path, remedy: str = "Restore it from a copy, or launch with a new --out"
+) -> InputError:
+    """Return the error for a damaged part of the record. It cannot be made again, so name what is still usable."""
     usable = [name for name in ("report.html", "summary.csv", "trials.csv") if (root / name).is_file()]
     if any(root.glob("models/*/*.npz")):
         usable.append("the files in models/ (with study.predict)")

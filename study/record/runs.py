@@ -1,44 +1,43 @@
-"""A run is one training in a study: a search trial, or one of the runs that its winner gets after the search."""
+"""A run is one training in a study: a search trial, or one of the runs that the winning trial gets after the search."""
 
 from dataclasses import dataclass, field
 from typing import Literal
 
 from study.config.plan import Pair
-from trainables.data import Params
-from trainables.learners.training import Outcome
+from trainables.learners.training import Outcome, Params
 from trainables.targets.metrics import METRICS
 
-Purpose = Literal["final", "check", "retest"]  # study.retraining explains them
+Purpose = Literal["final", "check", "retest"]  # study.search.retraining explains them.
 
 
 @dataclass
 class Run:
-    pair: Pair
-    trial: int  # a run after the search has the number of the winning trial
-    params: Params  # those that were searched
+    pair: Pair  # with its fold
+    trial: int  # A run after the search has the number of the winning trial.
+    params: Params  # those that the search chose
     seed: int
     repeat: int | None = None  # its number among the winner's runs of this purpose; None for a search trial
     started: float = 0.0  # seconds since 1970
     versions: dict[str, str] = field(default_factory=dict)
     outcome: Outcome = field(default_factory=Outcome)
     purpose: Purpose = "final"  # of a run after the search
+    implied: Params = field(default_factory=dict)  # neutral values of hyperparameters that cannot matter in this run
 
     @property
     def settings(self) -> Params:
-        """Every hyperparameter: one pass is enough where mc_samples was not searched."""
-        return {**self.params, "mc_samples": self.params.get("mc_samples", 1)}
+        """All hyperparameters of its pair's space."""
+        return self.params | self.implied
 
     @property
-    def final(self) -> bool:
-        """Whether it comes after the search."""
-        return self.repeat is not None
+    def is_trial(self) -> bool:
+        return self.repeat is None
 
     @property
     def kind(self) -> str:
-        return self.purpose if self.final else "trial"
+        return "trial" if self.is_trial else self.purpose
 
     @property
-    def meets_test_data(self) -> bool:
+    def is_tested(self) -> bool:
         return self.kind in ("final", "retest")
 
     @property
@@ -47,10 +46,37 @@ class Run:
 
     @property
     def name(self) -> str:
-        return f"{self.pair} trial {self.trial}" + (f" {self.purpose} {self.repeat}" if self.final else "")
+        name = f"{self.pair} trial {self.trial}"
+        return name if self.is_trial else f"{name} {self.purpose} {self.repeat}"
+
+
+@dataclass(frozen=True)
+class FinishedSearch:
+    """A search with all the runs that followed it. A pair's result has one for each fold."""
+
+    trials: int
+    winner: Run | None  # None if every trial failed
+    runs: list[Run]
+
+    def with_purpose(self, purpose: Purpose) -> list[Run]:
+        return [run for run in self.runs if run.purpose == purpose]
 
 
 def signed_score(run: Run, metric: str) -> float:
-    """The validation score, with higher being better."""
+    """Return the validation score, with higher being better."""
     assert run.outcome.val_score is not None
     return METRICS[metric].sign * run.outcome.val_score
+
+
+def complete(runs: list[Run]) -> list[Run]:
+    return [run for run in runs if run.outcome.state == "complete"]
+
+
+def best_on_validation(runs: list[Run], metric: str) -> Run | None:
+    """Return the complete run whose kept model did best on the validation examples. Of equals, it is the first."""
+
+    def rank_key(run: Run) -> float:
+        known = (run.outcome.kept_score, run.outcome.val_score, 0)  # Format 1 has only the second, or neither.
+        return METRICS[metric].sign * next(score for score in known if score is not None)
+
+    return max(complete(runs), key=rank_key, default=None)

@@ -1,13 +1,16 @@
-"""Early stopping of weak trials within one pair, by asynchronous successive halving (Li et al. 2020)."""
+"""Early stopping of weak trials within one search, by asynchronous successive halving (Li et al. 2020)."""
 
 import math
 
-from search_spaces import REDUCTION
+from study.config.spec import REDUCTION
 from study.record.runs import Run
 
 
-class Ladder:
-    """Trials are ranked by their least validation loss so far: it falls long before a rounded answer comes right."""
+class Pruner:
+    """A rung is an epoch at which trials are compared.
+
+    They are compared by their least validation loss so far. It falls long before a rounded answer comes right.
+    """
 
     def __init__(self, rungs: list[int], finished: list[Run]) -> None:
         self.losses: dict[int, dict[int, float]] = {rung: {} for rung in rungs}  # by rung and trial
@@ -17,7 +20,7 @@ class Ladder:
                     self._enter(run, rung)
 
     def stops(self, run: Run) -> bool:
-        """Whether the trial is at a rung, and not among the best of those that have reached it."""
+        """Whether the trial is at a rung, and is not among the best of the trials that have reached it."""
         rung = len(run.outcome.curve)
         if rung not in self.losses:
             return False

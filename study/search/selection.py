@@ -5,17 +5,17 @@ from collections.abc import Iterable
 from study.record.runs import Run, signed_score
 from trainables.targets.metrics import METRICS
 
-NEXT_TO_NOTHING = 0.01  # of a share or a correlation
-NEXT_TO_NO_LOSS = 0.02  # relative to a loss
+NEGLIGIBLE_SCORE = 0.01  # of a share or a correlation
+NEGLIGIBLE_LOSS = 0.02  # relative to a loss
 
 
 def negligible(metric: str, score: float) -> float:
-    """The difference from this score that is too small to matter."""
-    return NEXT_TO_NO_LOSS * abs(score) if METRICS[metric].scale == "loss" else NEXT_TO_NOTHING
+    """Return the difference from this score that is too small to matter."""
+    return NEGLIGIBLE_LOSS * abs(score) if METRICS[metric].scale == "loss" else NEGLIGIBLE_SCORE
 
 
 def winner(trials: Iterable[Run], metric: str) -> Run | None:
-    """The best complete trial, or a cheaper one that is shown to give up next to nothing.
+    """Return the best complete trial, or a cheaper one that is shown to give up next to nothing.
 
     A pruned trial wins only if none is complete. Of equal scores, the one with the least validation loss is the best.
     """
@@ -29,8 +29,9 @@ def winner(trials: Iterable[Run], metric: str) -> Run | None:
         key=lambda run: (_kept_loss(run, metric), run.outcome.metrics["cost"]),
     )
     error, examples = (best.outcome.metrics.get(name, 0) for name in ("standard_error", "examples"))
-    # A perfect score has no standard error, but n examples cannot rule out three mistakes in n.
+    # A perfect score has no standard error, but by the rule of three its error rate may be as high as 3 / n.
     doubt = error if METRICS[metric].scale == "loss" else max(error, 3 / max(examples, 1))
+    # A cheaper trial may trail by so little that it is still negligible after allowing for that doubt.
     allowance = min(error, negligible(metric, top) - doubt)
     return min(
         (run for run in scored if run is best or top - signed_score(run, metric) <= allowance),
@@ -39,13 +40,13 @@ def winner(trials: Iterable[Run], metric: str) -> Run | None:
 
 
 def last_sound_epoch(run: Run, metric: str) -> int:
-    """The last epoch after which a trial's validation score was within a standard error of its best."""
+    """Return the last epoch after which a trial's validation score was within a standard error of its best."""
     scores = [METRICS[metric].sign * epoch[f"val_{metric}"] for epoch in run.outcome.curve]
     enough = max(scores) - run.outcome.metrics.get("standard_error", 0)
     return max(epoch for epoch, score in enumerate(scores, 1) if score >= enough)
 
 
 def _kept_loss(run: Run, metric: str) -> float:
-    """The validation loss of the epoch whose weights the trial kept."""
+    """Return the validation loss of the epoch whose weights the trial kept."""
     sign = METRICS[metric].sign
     return min((-sign * epoch[f"val_{metric}"], epoch["val_loss"]) for epoch in run.outcome.curve)[1]

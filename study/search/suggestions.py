@@ -1,91 +1,107 @@
-"""Choosing a trial's hyperparameters with Optuna's TPE, from what the pair's earlier trials showed."""
+"""Choosing a trial's hyperparameters with Optuna's TPE, from what the search's earlier trials showed."""
 
 import heapq
+import math
+import random
 import warnings
-from collections.abc import Callable
 
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import FrozenTrial, TrialState
 
-from search_spaces import Range, Space, Value
-from study.record.runs import Run, signed_score
-from trainables.data import Params
+from search_spaces.declaration import Dimension, Range, Space, Value
+from search_spaces.initial_trials import initial_trials
+from study.config.plan import Pair, Plan
+from study.record.distributions import distribution
+from study.record.runs import Run, complete, signed_score
+from trainables.learners import built_in_name
+from trainables.learners.training import Params
 
-RANDOM_TRIALS = 5  # finished trials that TPE waits for
-BEST, LATEST = 25, 75  # the trials that it learns from, so that a choice costs the same at any trial number
-
-optuna.logging.set_verbosity(optuna.logging.ERROR)
-
-
-def distribution(values: Range | list[Value]) -> BaseDistribution:
-    if not isinstance(values, Range):
-        return CategoricalDistribution(values)
-    if isinstance(values.low, int) and isinstance(values.high, int):
-        return IntDistribution(values.low, values.high, log=values.log)
-    return FloatDistribution(values.low, values.high, log=values.log)
+RANDOM_TRIALS = 5  # TPE draws at random until this many trials have finished.
+BEST, LATEST = 25, 75  # It learns from this many trials only, so that a choice costs the same at any trial number.
 
 
-def suggest(
-    space: Space, openings: list[Params], trials: list[Run], metric: str, seed: int, is_random: Callable[[Params], bool]
-) -> Params:
-    """Hyperparameters for the next trial; mc_samples is left out where `is_random` says that it changes nothing."""
-    known = {key: distribution(values) for key, values in space.items()}
+def suggest(plan: Plan, search: Pair, trials: list[Run]) -> Params:
+    """Return the hyperparameters of the next trial. Those that cannot matter in it are left out."""
+    data, model, space = plan.datasets[search.task], plan.spec.models[search.model], plan.spaces[search.without_fold]
+    seed = plan.seed(search, "sampler", len(trials))
+    distributions = {name: distribution(values) for name, values in space.items()}
     with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
         sampler = optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS, seed=seed, group=True)
     study = optuna.create_study(direction="maximize", sampler=sampler)
-    complete = (run for run in trials[:-LATEST] if run.outcome.state == "complete")
-    for run in [*heapq.nlargest(BEST, complete, key=lambda run: signed_score(run, metric)), *trials[-LATEST:]]:
-        study.add_trial(_evidence(run, known, metric))
-    if len(trials) < len(openings):
-        study.enqueue_trial(
-            {key: _nearest(value, space[key]) for key, value in openings[len(trials)].items() if key in space}
-        )
 
-    trial = study.ask()
-    params = {key: _draw(trial, key, known[key]) for key in known if key != "mc_samples"}
-    if is_random(params):
-        params["mc_samples"] = _draw(trial, "mc_samples", known["mc_samples"])
+    if plan.spec.budget.search == "adaptive":
+        best = heapq.nlargest(BEST, complete(trials[:-LATEST]), key=lambda run: signed_score(run, data.metric))
+        for run in [*best, *trials[-LATEST:]]:
+            study.add_trial(_as_optuna_trial(run, distributions, data.metric))
+        initial = initial_trials(built_in_name(model.learner), model.learner.family, len(data.train))
+        if len(trials) < len(initial):
+            # An argument of a user's own class may share its name with a declared hyperparameter, but not its meaning.
+            declared = (
+                name for name in space if name in initial[len(trials)] and model.hyperparameters[name].is_built_in
+            )
+            study.enqueue_trial({name: _nearest(initial[len(trials)][name], space[name]) for name in declared})
+
+    trial, conditions = study.ask(), {name: model.hyperparameters[name].condition for name in space}
+    params = {name: _draw(trial, name, distributions[name]) for name, condition in conditions.items() if not condition}
+    for name, condition in conditions.items():
+        if condition and condition(params, plan.context(search)):
+            params[name] = _draw(trial, name, distributions[name])
+    return params if model.learner.has_epochs else _untried(params, space, trials, seed)
+
+
+def trial_limit(plan: Plan, pair: Pair, trials: int) -> int:
+    """A learner without epochs gets no more trials than its space has different settings."""
+    if plan.spec.models[pair.model].learner.has_epochs:
+        return trials
+    counts = (len(_choices(values) or range(trials)) for values in plan.spaces[pair.without_fold].values())
+    return min(trials, math.prod(counts))
+
+
+def _choices(values: Dimension) -> range | list[Value] | None:
+    """Return all the values, or None if there are endlessly many."""
+    if not isinstance(values, Range):
+        return values
+    if isinstance(values.low, int) and isinstance(values.high, int):
+        return range(values.low, values.high + 1)
+    return [values.low] if values.low == values.high else None
+
+
+def _untried(params: Params, space: Space, trials: list[Run], seed: int) -> Params:
+    """Draw again until the settings are new. The scheduler asks for no more trials than there are settings."""
+    tried, rng = [run.params for run in trials], random.Random(seed)
+    while params in tried:
+        params = {
+            name: rng.choice(choices) if (choices := _choices(values)) else rng.uniform(values.low, values.high)  # type: ignore[union-attr]
+            for name, values in space.items()
+        }
     return params
 
 
-def importances(space: Space, trials: list[Run], metric: str) -> dict[str, float]:
-    """Each hyperparameter's share in what sets the best trials apart. A pruned trial counts by its best score."""
-    varied = [key for key in space if len({run.settings[key] for run in trials}) > 1]
-    known = {key: distribution(space[key]) for key in varied if all(key in run.params for run in trials)}
-    if len(known) < 2 or len({run.outcome.val_score for run in trials}) < 2:
-        return {}
-    study = optuna.create_study(direction="maximize", sampler=optuna.samplers.RandomSampler())
-    for run in trials:
-        params = {key: run.params[key] for key in known}
-        study.add_trial(optuna.trial.create_trial(value=signed_score(run, metric), params=params, distributions=known))
-    with warnings.catch_warnings(action="ignore"):
-        evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=max(0.1, 3 / len(trials)))
-        return optuna.importance.get_param_importances(study, evaluator=evaluator)
-
-
-def _draw(trial: optuna.Trial, key: str, values: BaseDistribution) -> object:
+def _draw(trial: optuna.Trial, name: str, values: BaseDistribution) -> Value:
     if isinstance(values, CategoricalDistribution):
-        return trial.suggest_categorical(key, values.choices)
+        return trial.suggest_categorical(name, values.choices)
     if isinstance(values, IntDistribution):
-        return trial.suggest_int(key, values.low, values.high, log=values.log)
+        return trial.suggest_int(name, values.low, values.high, log=values.log)
     assert isinstance(values, FloatDistribution)
-    return trial.suggest_float(key, values.low, values.high, log=values.log)
+    return trial.suggest_float(name, values.low, values.high, log=values.log)
 
 
-def _nearest(value: Value, values: Range | list[Value]) -> Value:
+def _nearest(value: Value, values: Dimension) -> Value:
+    """Return the allowed value that is nearest to `value`. A word, such as "all", counts as a huge number."""
+
     def size(choice: Value) -> float:
-        return 1e12 if isinstance(choice, str) else float(choice)
+        return float(choice) if isinstance(choice, int | float) else 1e12
 
     if isinstance(values, Range):
-        return values.high if size(value) > values.high else max(values.low, value)
+        return values.high if size(value) > values.high else values.low if size(value) < values.low else value
     return value if value in values else min(values, key=lambda choice: abs(size(choice) - size(value)))
 
 
-def _evidence(run: Run, known: dict[str, BaseDistribution], metric: str) -> FrozenTrial:
+def _as_optuna_trial(run: Run, distributions: dict[str, BaseDistribution], metric: str) -> FrozenTrial:
     """TPE ranks pruned trials below complete ones, by how far they got, and keeps away from running ones.
 
-    It passes over failed trials and would try the like again, so they are shown as pruned at the very start.
+    It ignores failed trials and would try the like again. So those are shown to it as pruned at the very start.
     """
     state = {"complete": TrialState.COMPLETE, "running": TrialState.RUNNING}.get(run.outcome.state, TrialState.PRUNED)
     reached = {len(run.outcome.curve): signed_score(run, metric)} if run.outcome.state == "pruned" else {}
@@ -93,6 +109,6 @@ def _evidence(run: Run, known: dict[str, BaseDistribution], metric: str) -> Froz
         state=state,
         value=signed_score(run, metric) if state == TrialState.COMPLETE else None,
         params=run.params,
-        distributions={key: known[key] for key in run.params},
+        distributions={name: distributions[name] for name in run.params},
         intermediate_values=reached,
     )

@@ -69,7 +69,7 @@ def test_a_study_survives_a_dead_worker_sigkill_and_sigterm(home, monkeypatch, r
     out, scratch = home / "out", Path(tempfile.mkdtemp())  # a short path, since Ray puts its sockets there
     request.addfinalizer(lambda: shutil.rmtree(scratch))
     monkeypatch.setenv("TMPDIR", str(scratch))
-    with started(home, *LAUNCH, "--trials", "20") as driver:
+    with started(home, *LAUNCH, "--trials", "12") as driver:
         wait_for(driver, "[2/")
         assert_on_loopback(driver)
         eventually(lambda: workers(driver))[0].kill()
@@ -84,7 +84,7 @@ def test_a_study_survives_a_dead_worker_sigkill_and_sigterm(home, monkeypatch, r
     (out / f"finals/.partial-{driver.pid}-lost.npz").touch()
     assert list(scratch.glob("study-*-*"))
 
-    with started(home, *LAUNCH, "--trials", "20") as driver:
+    with started(home, *LAUNCH, "--trials", "12") as driver:
         wait_for(driver, f"[{len(before) + 2}/")
         children = family(driver)
         driver.terminate()
@@ -92,8 +92,8 @@ def test_a_study_survives_a_dead_worker_sigkill_and_sigterm(home, monkeypatch, r
         assert driver.wait(30) == 143
         assert_all_end(children)
 
-    assert launch(home, "--trials", "20").returncode == 0
-    assert_each_trial_once(out, 20, pairs=2)
+    assert launch(home, "--trials", "12").returncode == 0
+    assert_each_trial_once(out, 12, pairs=2)
     assert all(finished_trials(out)[key] == trial for key, trial in before.items())
     assert not [*scratch.glob("study-*"), *out.rglob(".partial-*")]
 

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import sys
 import urllib.request
 from pathlib import Path
@@ -12,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from study import notebook
 from tests.e2e.commands import (
     assert_all_end,
     assert_each_trial_once,
@@ -24,6 +26,7 @@ from tests.e2e.commands import (
     mlflow_runs,
     run,
     started,
+    wait_for,
     write_bags,
 )
 
@@ -88,6 +91,43 @@ def test_a_copied_folder_shows_its_own_artifacts_and_extends(finished, home):
     assert report.info.artifact_uri.startswith(odd.as_uri())
     fetched = client_of(odd).download_artifacts(report.info.run_id, "report.html")
     assert Path(fetched).read_bytes() == (odd / "report.html").read_bytes()
+
+
+def assert_all_outputs_agree(home):
+    """Return summary.csv, once the report, the exported models and MLflow are shown to say the same."""
+    out, recorded = home / "out", notebook.results(home / "out").summary
+    summary = pd.read_csv(out / "summary.csv").assign(task=recorded.task)
+    assert summary.test_mean.tolist() == pytest.approx(recorded.test_mean.tolist())
+    pairs, table = {run.info.run_name: run for run in mlflow_runs(out)}, (out / "table.md").read_text()
+    for row in summary.itertuples():
+        pair = pairs[f"{row.task}/{row.model}"]
+        assert (pair.info.status, pair.data.tags["recommended"]) == ("FINISHED", str(row.recommended).lower())
+        assert pair.data.metrics["test_mean"] == pytest.approx(row.test_mean)
+        assert (f"**{row.test_mean:.4f}" if row.recommended else f"{row.test_mean:.4f}") in table
+        assert notebook.load_model(out, row.task, row.model).header.test_score == pytest.approx(row.exported_score)
+        assert (notebook.load_model(out, row.task).header.model == row.model) == row.recommended
+    return summary
+
+
+def test_growing_takes_nothing_away_however_it_is_stopped(finished, home):
+    shutil.copytree(finished[0], home, dirs_exist_ok=True)
+    before, command = assert_all_outputs_agree(home), ("study.launch", "s.yaml", "--out", "out", "--trials", 500)
+    (home / "s.yaml").write_text(STUDY.replace("[deepsets, hats]", "[hats, mi_cnn]").replace("seeds: 2", "seeds: 3"))
+    for stop in (signal.SIGINT, signal.SIGKILL):
+        with started(home, *command) as driver:
+            wait_for(driver, "No longer in the study file: ")
+            for _ in range(3):
+                wait_for(driver, " trial ")
+            children = family(driver)
+            driver.send_signal(stop)
+            driver.communicate(timeout=60)
+            assert_all_end(children)
+        if stop == signal.SIGKILL:
+            with started(home, "study.ui", "out") as server:
+                wait_for(server, "lags behind a launch that was stopped")
+                wait_for(server, "Open ")
+            assert "RUNNING" not in {run.info.status for run in mlflow_runs(home / "out")}
+        pd.testing.assert_frame_equal(assert_all_outputs_agree(home), before)
 
 
 def test_a_finished_study_says_so_and_remakes_its_views(finished, home):
@@ -195,7 +235,10 @@ def test_a_users_own_model_and_task_run_from_another_folder(home):
     result = launch(home, study=Path(__file__).parents[2] / "examples/own_code.yaml")
     assert result.returncode == 0 and "Skipping unique_count/soft_maximum: it cannot tell" in result.stdout
     summary = pd.read_csv(home / "out/summary.csv").set_index(["task", "model"])
-    assert len(summary) == 3 and summary.verdict["median", "soft_maximum"] == "learned"
+    assert len(summary) == 7 and set(summary.verdict["median"]) == {"learned"}
+    (home / "new.csv").write_text("example,value\n1,-1.2\n1,-1\n1,-0.8\n2,0.9\n2,1\n2,1.1\n")
+    assert run(home, "study.predict", "out", "new.csv", "--task", "median", "--model", "trees").returncode == 0
+    assert pd.read_csv(home / "predictions.csv").prediction.tolist() == pytest.approx([-1, 1], abs=0.3)
     assert 0.1 <= summary.sharpness["median", "soft_maximum"] <= 10
 
 

@@ -12,12 +12,12 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from search_spaces import COMMON, PRESETS
+from search_spaces import PRESETS, manual
 from study.config import plan, spec
 from study.config.spec import Budget, Resources
 from tests.e2e.commands import run
 from tests.trainables.readers.orders import CLEAN, FRAME
-from trainables.models import MODELS
+from trainables.learners import LEARNERS
 from trainables.readers.options import TableOptions
 from trainables.tasks import TASKS
 
@@ -42,15 +42,19 @@ def test_links_lead_somewhere_and_study_files_are_valid(page, tmp_path):
 
 def test_every_name_that_a_user_can_write_is_in_the_manual():
     names = [
-        *MODELS,
+        *LEARNERS,
         *TASKS,
-        *COMMON,
         *Budget.model_fields,
         *Resources.model_fields,
         *TableOptions.__dataclass_fields__,
     ]
     text = "".join(page.read_text() for page in PAGES)
     assert not [name for name in [*names, *PRESETS] if f"`{name}`" not in text]
+
+
+def test_the_table_of_hyperparameters_is_the_one_that_their_declarations_give():
+    page = (ROOT / "docs/study-file.md").read_text()
+    assert manual.with_table(page) == page and "| `weight_decay` |" in page
 
 
 def test_the_readmes_commands_take_a_file_to_predictions(tmp_path):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from ruamel.yaml import YAML
 
 from study import notebook
 from tests.e2e.commands import launch, mlflow_runs, run
@@ -74,7 +75,7 @@ def test_an_exported_model_predicts_away_from_its_folder(home):
 
 
 @pytest.mark.parametrize("name", ["one_split", "folds"])
-def test_a_launch_adds_groups_and_baselines_and_extends_it_on_its_own_terms(home, name):
+def test_a_launch_adds_groups_and_baselines_and_grows_it_on_its_own_terms(home, name):
     out = home / name
     summary, trials = (pd.read_csv(out / file) for file in ("summary.csv", "trials.csv"))
     manifest, uncounted = json.loads((out / "study.json").read_text()), notebook.results(out).summary
@@ -92,14 +93,22 @@ def test_a_launch_adds_groups_and_baselines_and_extends_it_on_its_own_terms(home
         logged = pairs[f"{row.task}/{row.model}"]
         assert (logged.tags["verdict"], logged.metrics["test_low"]) == (row.verdict, pytest.approx(row.test_low))
 
+    settings = YAML().load(home / f"{name}.yaml")
+    settings["models"].append("mi_cnn")
+    settings["tasks"].append({"task": "sum", "examples": 20})
+    settings["seeds"] += 1
+    YAML().dump(settings, home / f"{name}.yaml")
     result = go_on(home, name, "--trials", 3)
     assert result.returncode == 0, result.stderr
-    extended = pd.read_csv(out / "trials.csv")
+    grown, old = pd.read_csv(out / "trials.csv"), "task != 'sum' and model != 'mi_cnn'"
+    extended = grown.query(old).astype(trials.dtypes.to_dict())
     assert_same(extended.query("trial < 2").reset_index(drop=True), trials)
-    assert len(extended) == 1.5 * len(trials) and extended.hidden_size.between(4, 8).all()
-    assert pd.read_csv(out / "summary.csv").metric.tolist() == summary.metric.tolist()
+    assert len(extended) == 1.5 * len(trials) and grown.hidden_size.between(4, 8).all()
+    rows = pd.read_csv(out / "summary.csv")
+    assert rows.query(old).metric.tolist() == summary.metric.tolist() and set(rows.seeds) == {settings["seeds"]}
+    assert len(rows) == len(settings["models"]) * len(settings["tasks"])
     now = json.loads((out / "study.json").read_text())
-    assert [now[key] for key in ("id", "spaces")] == [manifest[key] for key in ("id", "spaces")]
+    assert (now["id"], now["spaces"][: len(summary)]) == (manifest["id"], manifest["spaces"])
     assert_reproduced(out)
 
 

@@ -10,8 +10,9 @@ from study.config import plan, spec
 from study.outputs import export
 from study.record import folder
 from study.record.store import Record
-from study.search.scheduler import Search, recipe
-from tests.helpers import trained
+from study.search.recipes import recipe
+from study.search.scheduler import Scheduler
+from tests.helpers import Job, trained
 from trainables.learners.training import Outcome
 
 
@@ -19,16 +20,17 @@ def open_search(root, name="t", **settings):
     content = {"models": ["hats", "deepsets"], "tasks": [{"task": "union_sum", "name": name, "examples": 10}]}
     wanted = spec.parse(content | {"trials": 5, "epochs": 9, "seeds": 2} | settings, "s", root)
     with folder.claim(root, plan.make(wanted)) as claimed:
-        return Search(claimed, Record(root, create=True))
+        return Scheduler(claimed, Record(root, claimed))
 
 
 def advance(search, run):
     """Report a run at its next stop. The nearer its hidden size is to 64, the better it does."""
     loss = abs(math.log(run.params["hidden_size"] / 64)) / 3
-    epochs = next((stop for stop in search.stops(run) if stop > len(run.outcome.curve)), search.budget.epochs)
+    epochs = next((stop for stop in search.rungs(run) if stop > len(run.outcome.curve)), search.budget.epochs)
     metrics = {"cost": run.params["hidden_size"], "accuracy": 1 - loss, "standard_error": 0.0, "examples": 10}
     state = "complete" if epochs == search.budget.epochs else "running"
     outcome = Outcome(state, [{"val_loss": loss, "val_accuracy": 1 - loss}] * epochs, 1 - loss, metrics)
+    outcome.invariant = "mc_samples" not in run.params
     outcome.kept_score = outcome.selection_score = 1 - loss
     data = search.plan.datasets[run.pair.task].fold(run.pair.fold)
     search.report(run, outcome, {"predictions": np.full((len(data.test), len(data.classes) or 1), 0.5)})
@@ -57,8 +59,9 @@ def train_study(root, **settings):
     search = open_search(root, **settings)
     while run := search.next():
         data = search.plan.datasets[run.pair.task].fold(run.pair.fold)
-        training = trained(data, recipe(search.plan, search.record, run), test=run.meets_test_data)
-        tested = run.meets_test_data and training.outcome.state == "complete"
+        job = Job(search.plan.spec.models[run.pair.model].learner, recipe(search.plan, search.record, run))
+        training = trained(data, job, test=run.is_tested)
+        tested = run.is_tested and training.outcome.state == "complete"
         search.report(run, training.outcome, training.arrays(run.repeat == 0) if tested else None)
     for found in summaries(search.record):
         export.export(search.record, found)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from study.analysis import intervals, verdicts
 from study.analysis.intervals import Interval
-from study.analysis.predictions import BASELINES
 from study.analysis.summary import Summary
-from study.outputs.html.evidence import Evidence
 from study.outputs.html.formats import count, difference, score, settings
+from study.outputs.html.task_data import TaskData
+from trainables.learners import BASELINES
 
 _HEADLINES = {
     verdicts.LEARNED: "Use {}",
@@ -27,81 +27,84 @@ _TONES = {verdicts.LEARNED: "good", verdicts.WITHIN_NOISE: "open", verdicts.TOO_
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Answer:
     headline: str
     sentences: list[str]
     tone: str  # good, bad or open
 
 
-def verdict(evidence: Evidence) -> Verdict:
-    waiting = [model for model in evidence.trials if model not in evidence.summaries]
-    failed = [model for model in evidence.summaries if model not in evidence.tested]
+def answer(data: TaskData) -> Answer:
+    waiting = data.waiting
+    failed = [model for model in data.summaries if model not in data.tested]
     closing = [f"{_listed(failed)} failed in every run; the causes are listed below."] if failed else []
     if waiting:
         closing.append(f"Not finished yet: {_listed(waiting)}.")
-    if not evidence.tested:
-        return Verdict("No model is finished yet" if waiting else "Every model failed", closing, "open")
+    if not data.tested:
+        return Answer("No model is finished yet" if waiting or not failed else "Every model failed", closing, "open")
 
-    rows = {model: evidence.summaries[model] for model in evidence.tested}
+    rows = {model: data.summaries[model] for model in data.tested}
     (name, row), *others = rows.items()
-    folds = evidence.manifest.folds
+    folds = data.entry.folds
+    chosen, cost = "Chosen on validation", f"One prediction costs {count(row.numbers['cost'])} multiply-adds"
+    if settings(row.winner):
+        chosen += f", with {', '.join(settings(row.winner))}"
+        chosen += " (in the best fold; each chose its own)" if folds else ""
+    if folds:
+        cost += f" in each of the {folds} fitted models that the exported one averages"
     sentences = [
-        f"Chosen on validation, with {', '.join(settings(row.winner))}"
-        f"{' (in the best fold; each chose its own)' * bool(folds)}.",
-        _score(evidence, name, row),
-        f"One prediction costs {count(row.numbers['cost'])} multiply-adds"
-        f"{f' in each of the {folds} networks that the exported model averages' * bool(folds)}. "
-        + _order(row, bool(evidence.manifest.target.classes)),
-        *_rivals(evidence, row, dict(others)),
+        f"{chosen}.",
+        _score(data, name, row),
+        f"{cost}. {_order(row, bool(data.target.classes))}",
+        *_rivals(data, row, dict(others)),
     ]
     sentences += [f"{name}: {note}" for note in row.notes.values()]
     headline = _HEADLINES[row.verdict].format(name) + (" (so far)" if waiting else "")
-    return Verdict(headline, [*sentences, *evidence.analysis.caveats, *closing], _TONES.get(row.verdict, "bad"))
+    return Answer(headline, [*sentences, *data.analysis.caveats, *closing], _TONES.get(row.verdict, "bad"))
 
 
-def _score(evidence: Evidence, name: str, row: Summary) -> str:
+def _score(data: TaskData, name: str, row: Summary) -> str:
     def with_interval(found: Interval) -> str:
-        value, low, high = (score(number, evidence) for number in found)
+        value, low, high = (score(number, data) for number in found)
         return f"{value} (95% interval {low} to {high})"
 
-    constant, size = (score(row.numbers[baseline], evidence) for baseline in BASELINES)
-    said = f"Its test {evidence.metric} is {with_interval(row.interval('test'))}."
-    if evidence.manifest.folds and len(evidence.tested) > 1:
-        chosen = _listed([f"{model} in {times}" for model, times in Counter(evidence.analysis.choices).most_common()])
-        said = (
-            f"The test {evidence.metric} of the whole procedure is {with_interval(row.interval('nested'))}; this is "
+    constant, size = (score(row.numbers[baseline], data) for baseline in BASELINES)
+    text = f"Its test {data.metric} is {with_interval(row.interval('test'))}."
+    if data.entry.folds and len(data.tested) > 1:
+        chosen = _listed([f"{model} in {times}" for model, times in Counter(data.analysis.choices).most_common()])
+        text = (
+            f"The test {data.metric} of the whole procedure is {with_interval(row.interval('nested'))}; this is "
             f"the figure to quote. In it each fold chose its own model: {chosen}."
         )
-        if set(evidence.analysis.choices) != {name}:
-            said += f" {name} alone has {with_interval(row.interval('test'))}."
-    return f"{said} A constant gets {constant}, and set sizes alone {size}."
+        if set(data.analysis.choices) != {name}:
+            text += f" {name} alone has {with_interval(row.interval('test'))}."
+    return f"{text} A constant gets {constant}, and set sizes alone {size}."
 
 
-def _rivals(evidence: Evidence, row: Summary, others: dict[str, Summary]) -> list[str]:
+def _rivals(data: TaskData, row: Summary, others: dict[str, Summary]) -> list[str]:
     if row.verdict == verdicts.TOO_FEW:
         return []
-    said = []
+    sentences = []
     differences = {model: other.interval("recommended_difference") for model, other in others.items()}
-    sides = {model: intervals.side(evidence.metric, found) for model, found in differences.items()}
+    sides = {model: intervals.side(data.metric, found) for model, found in differences.items()}
     if tied := [model for model in others if sides[model] == 0]:
         rivals = "any other model" if len(tied) == len(others) > 2 else _listed(tied)
-        said.append(f"On the test data it cannot be told apart from {rivals}.")
-    if ahead := [f"{model} ({difference(differences[model], evidence)})" for model in others if sides[model] > 0]:
-        said.append(f"On the test data, which never steers the choice, {_listed(ahead)} did clearly better.")
+        sentences.append(f"On the test data it cannot be told apart from {rivals}.")
+    if ahead := [f"{model} ({difference(differences[model], data)})" for model in others if sides[model] > 0]:
+        sentences.append(f"On the test data, which never steers the choice, {_listed(ahead)} did clearly better.")
     if others and not (tied or ahead):
-        said.append("It is clearly better than every other model.")
-    chosen_by = evidence.sign * row.numbers["selection_score"]
-    if passed := [m for m, other in others.items() if evidence.sign * other.numbers["selection_score"] > chosen_by]:
+        sentences.append("It is clearly better than every other model.")
+    chosen_by = data.sign * row.numbers["selection_score"]
+    if passed := [m for m, other in others.items() if data.sign * other.numbers["selection_score"] > chosen_by]:
         reason = "was practically equal on validation, and costs more or depends on order"
-        said.append(f"{passed[0]} {reason}.")
+        sentences.append(f"{passed[0]} {reason}.")
     for kind, words in _OF_OTHERS.items():
         if models := [model for model, other in others.items() if other.verdict == kind]:
-            said.append(f"{_listed(models)} {words}.")
-    return said
+            sentences.append(f"{_listed(models)} {words}.")
+    return sentences
 
 
 def _order(row: Summary, classes: bool) -> str:
-    numbers, samples = row.numbers, row.winner.settings["mc_samples"] if row.winner else 1
+    numbers, samples = row.numbers, row.winner.settings.get("mc_samples", 1) if row.winner else 1
     if "permutation_variance" not in numbers:
         return ""
     if not numbers["permutation_variance"]:

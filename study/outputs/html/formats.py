@@ -1,7 +1,7 @@
 """Numbers and settings as the report writes them."""
 
 from study.analysis.intervals import Interval
-from study.outputs.html.evidence import Evidence
+from study.outputs.html.task_data import TaskData
 from study.record.runs import Run
 
 
@@ -11,15 +11,15 @@ def number(value: float, like: float | None = None) -> str:
     return format(value, ",.0f" if size >= 1000 else "z.4f" if size >= 0.01 or not size else ".2e")
 
 
-def score(value: float, evidence: Evidence, like: float | None = None) -> str:
+def score(value: float, data: TaskData, like: float | None = None) -> str:
     """Errors can have any size; the other metrics are at most one."""
-    return number(value, 1 if evidence.sign > 0 else like)
+    return number(value, 1 if data.sign > 0 else like)
 
 
-def difference(found: Interval, evidence: Evidence) -> str:
+def difference(found: Interval, data: TaskData) -> str:
     """Each number has its sign, and as many decimals as the interval's farther end needs."""
     like = max(abs(found.low), abs(found.high))
-    value, low, high = ("+" * (number > 0) + score(number, evidence, like) for number in found)
+    value, low, high = ("+" * (number > 0) + score(number, data, like) for number in found)
     return f"{value} [{low}, {high}]"
 
 

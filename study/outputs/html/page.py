@@ -7,22 +7,22 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from study.analysis.summary import Analysis, analyse
-from study.outputs.html import answer, charts, formats, grid
-from study.outputs.html.evidence import Evidence
-from study.outputs.updater import REPORT
+from study.outputs.html import REPORT, answer, charts, formats, grid
+from study.outputs.html.task_data import TaskData
 from study.record.runs import Run
 from study.record.store import Record
 from trainables.storage import building
 
 
 def write(record: Record, analyses: list[Analysis] | None = None) -> Path:
-    """Write report.html, table.md and table.tex, and give the path of the first."""
-    tasks = list(map(Evidence, analyses or analyse(record)))
+    """Write report.html, table.md and table.tex, and return the path of the first."""
+    tasks = list(map(TaskData, analyses or analyse(record)))
     table, runs = grid.Grid.of(tasks), [run for run in record.runs() if run.finished]
     failures: dict[tuple[str, str, str, str], list[Run]] = defaultdict(list)
     for run in runs:
         if run.outcome.error:
             failures[run.pair.task, run.pair.model, run.outcome.state, run.outcome.error[:400]].append(run)
+    searches = [search for task in tasks for result in task.analysis.table.results.values() for search in result]
     environment = Environment(
         loader=PackageLoader("study.outputs.html"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
@@ -36,10 +36,11 @@ def write(record: Record, analyses: list[Analysis] | None = None) -> Path:
     page = environment.get_template(REPORT).render(
         manifest=record.manifest,
         runs=runs,
-        sections=[(task, answer.verdict(task), charts.charts(task)) for task in tasks],
-        finished=all(len(task.summaries) == len(task.trials) for task in tasks),
+        sections=[(task, answer.answer(task), charts.charts(task)) for task in tasks],
+        finished=not any(task.waiting for task in tasks),
         table=table,
         failures=failures,
+        seeds=sorted({len(search.with_purpose("final")) for search in searches if search.winner}),
         colour=charts.colour,
         plotly=get_plotlyjs(),
     )

@@ -1,4 +1,8 @@
-"""Everything that knows MLflow."""
+"""Everything that knows MLflow.
+
+The driver sends runs and summaries through a `feed` to the `mirror`, a process of its own. There the `writer` turns
+them into MLflow runs, with `logged_models` and `saved_views`. `server` and `relocation` serve study.ui.
+"""
 
 DATABASE, ARTIFACTS = "mlflow.db", "artifacts"
 EXPERIMENT_ID = "1"  # the first after MLflow's own "Default"

@@ -12,18 +12,18 @@ from study.analysis.summary import Summary
 from study.outputs.mlflow import OFFLINE
 from study.record.runs import Run
 
-HURRIED_SECONDS = 3  # what an interrupted launch waits for a mirror; the next launch sends the rest
+HURRIED_SECONDS = 3  # An interrupted launch waits this long for a mirror. The next launch sends the rest.
 # MLflow's own retries could make a run twice. The mirror asks the server what it has, and then tries again.
 _SETTINGS = {"OPENBLAS_NUM_THREADS": "1", "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}
 
 
 class Feed:
     def __init__(self, root: Path, server: str = "") -> None:
-        """To the folder's own store, or to a tracking server. Its address may hold a password, so it is never shown."""
+        """Feed the folder's own store, or a tracking server. An address may hold a password, so it is never shown."""
         self._log = root / ("tracking.log" if server else "mlflow.log")
         what = "The tracking server lacks some runs" if server else "MLflow is not up to date"
         self.complaint = f"{what}; see {self._log}. The same command sends them."
-        with self._log.open("wb") as log:  # at a lower priority, so that it does not hold up the first trials
+        with self._log.open("wb") as log:  # The mirror gets a lower priority, so that it does not hold up trials.
             self._process = subprocess.Popen(
                 ["nice", "-n", "5", sys.executable, "-m", "study.outputs.mlflow.mirror", root.resolve()],
                 stdin=subprocess.PIPE,
@@ -32,10 +32,10 @@ class Feed:
                 env=os.environ | OFFLINE | _SETTINGS | {"MLFLOW_TRACKING_URI": server},
                 start_new_session=True,  # Ctrl-C must not cut it short; it ends when the driver does
             )
-        self._writer = ThreadPoolExecutor(1)  # a full pipe then blocks this thread, not the study
+        self._writer = ThreadPoolExecutor(1)  # A full pipe then blocks this thread, and not the study.
 
     def send(self, message: Run | Summary | Path) -> None:
-        """A path is the report's."""
+        """Queue a run, a pair's summary, or the path of the report."""
         self._writer.submit(self._write, pickle.dumps(message))
 
     def close(self, patient: bool) -> bool:

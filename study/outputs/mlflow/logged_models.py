@@ -12,20 +12,20 @@ from mlflow.models import Model, ModelSignature
 from mlflow.types.schema import AnyType, ColSpec, Schema
 
 from trainables.data.schema import key
-from trainables.learners import bundle
+from trainables.learners import export_file
 from trainables.readers.text_table import FILE
 
 NAME = "model"
 
 
-def log(client: MlflowClient, experiment: str, run: str, path: Path, trials: int) -> str:
-    """Log the file as the model of a pair's run after so many trials, and give its URI. It can be repeated."""
+def log(client: MlflowClient, experiment: str, run: str, path: Path, trials: int, version_key: str) -> str:
+    """Log the file as a model of a pair's run, and return its URI. It replaces one with the same `version_key`."""
     for earlier in client.search_logged_models([experiment], f"source_run_id = '{run}'"):
-        if earlier.tags.get("trials") == str(trials):
+        if earlier.tags.get("study.model_runs") == version_key:
             client.delete_logged_model(earlier.model_id)
-    header = bundle.read_header(path)
-    tags = {"task": header.task, "model": header.model, "trials": str(trials)}
-    tags[f"test_{header.target.metric}"] = str(header.test_score)
+    header = export_file.read_header(path)
+    tags = {"task": header.task, "model": header.model, "trials": str(trials), "study.model_runs": version_key}
+    tags[f"test_{header.signature.target.metric}"] = str(header.test_score)
     identifier = client.create_logged_model(experiment, NAME, run, tags).model_id
     with tempfile.TemporaryDirectory() as scratch:
         mlflow.pyfunc.save_model(
@@ -33,7 +33,7 @@ def log(client: MlflowClient, experiment: str, run: str, path: Path, trials: int
             loader_module="trainables.predictor",
             data_path=path,
             mlflow_model=Model(run_id=run, model_id=identifier),
-            signature=_signature(header.target),
+            signature=_signature(header.signature),
             pip_requirements=[f"set-study=={version('set-study')}"],
         )
         client.log_model_artifacts(identifier, scratch)
@@ -42,12 +42,12 @@ def log(client: MlflowClient, experiment: str, run: str, path: Path, trials: int
     return f"models:/{identifier}"
 
 
-def _signature(target: bundle.Target) -> ModelSignature:
-    """A row per element or nested record, so any set size fits.
+def _signature(signature: export_file.Signature) -> ModelSignature:
+    """The input has a row for each element or nested record, so that any set size fits.
 
     Names are declared as text, or MLflow would read 007 as 7. Other types are left to the reader, as in a file.
     """
-    layout, fields = target.schema.layout, target.schema.fields
+    layout, fields = signature.schema.layout, signature.schema.fields
     names = dict.fromkeys(
         filter(None, [layout.example or FILE, layout.member, layout.element, *(f.name for f in fields)])
     )
@@ -56,6 +56,6 @@ def _signature(target: bundle.Target) -> ModelSignature:
     texts = {layout.example or FILE, None if is_list else layout.member}
     texts |= {f.name for f in fields if any(re.fullmatch(r"0\d+|-?\d+\.\d*0", name) for name in f.categories)}
     inputs = [ColSpec("string" if name in texts else AnyType(), name, required=False) for name in names | wholes]
-    numbers = ["permutation_std", *(f"probability_{name}" for name in target.classes)]
+    numbers = ["permutation_std", *(f"probability_{name}" for name in signature.target.classes)]
     outputs = [ColSpec(AnyType(), name) for name in filter(None, [layout.example, "prediction"])]
     return ModelSignature(Schema([*inputs]), Schema([*outputs, *(ColSpec("double", name) for name in numbers)]))

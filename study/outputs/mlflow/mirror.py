@@ -13,32 +13,39 @@ from urllib.parse import urlsplit
 from filelock import FileLock
 
 from study.analysis.summary import Summary
-from study.outputs.mlflow.writer import Store
+from study.outputs.mlflow.writer import Writer
 from study.record.runs import Run
 
-BATCH_SECONDS = 2.0  # a run that starts and ends within one batch is written once
-LAST_SECONDS = 20  # how long a server that is down is waited for, once the study has ended
+BATCH_SECONDS = 2.0  # A run that starts and ends within one batch is written only once.
+LAST_SECONDS = 20  # Once the study has ended, a server that is down is waited for this long.
 Message = Run | Summary | Path
 
 
 def _receive(source: IO[bytes], inbox: "queue.SimpleQueue[Message]", ended: threading.Event) -> None:
     try:
-        while message := pickle.load(source):  # the driver's last is None
+        while message := pickle.load(source):  # The driver's last message is None.
             inbox.put(message)
-    except Exception:  # it was killed. The next launch sends everything again, so nothing is worth outliving it for.
+    except Exception:  # The driver was killed. Its successor sends everything again, so this can simply end.
         os._exit(1)
     ended.set()
 
 
-def _write(store: Store, waiting: dict[object, Message]) -> None:
-    """Each message stays in `waiting` until it is written. A pair's summary follows its runs."""
-    for key, message in sorted(waiting.items(), key=lambda item: not isinstance(item[1], Run)):
+def _turn(message: Message) -> int:
+    """Runs go before summaries. A recommended pair goes last, so that a task never has two."""
+    if isinstance(message, Run):
+        return 0
+    return 2 if isinstance(message, Summary) and message.recommended else 1
+
+
+def _write(writer: Writer, waiting: dict[object, Message]) -> None:
+    """Each message stays in `waiting` until it is written."""
+    for key, message in sorted(waiting.items(), key=lambda item: _turn(item[1])):
         if isinstance(message, Run):
-            store.write_run(message)
+            writer.write_run(message)
         elif isinstance(message, Summary):
-            store.write_summary(message)
+            writer.write_summary(message)
         else:
-            store.write_report(message)
+            writer.write_report(message)
         del waiting[key]
 
 
@@ -48,22 +55,22 @@ def main(root: Path, server: str) -> int:
     threading.Thread(target=_receive, args=(source, inbox, ended), daemon=True).start()
     waiting: dict[object, Message] = {}
     with FileLock(root / (".tracking.lock" if server else ".mlflow.lock")):  # a killed driver's mirror may be writing
-        store, deadline = None if server else Store(root), None
+        writer, deadline = None if server else Writer(root), None
         while True:
             if ended.wait(BATCH_SECONDS):
                 deadline = deadline or time.monotonic() + LAST_SECONDS
             for message in (inbox.get() for _ in range(inbox.qsize())):
                 waiting[message.pair if isinstance(message, Summary) else message.name] = message
             try:
-                store = store or Store(root, server)
-                _write(store, waiting)
+                writer = writer or Writer(root, server)
+                _write(writer, waiting)
                 if deadline:
-                    store.close_unfinished()
+                    writer.close_unfinished()
                     return 0
             except Exception as error:  # a server can fail in any way, and at any point of a write
                 if not server:
                     raise
-                store, secret = None, urlsplit(server).password
+                writer, secret = None, urlsplit(server).password
                 print(time.strftime("%X"), str(error).replace(secret, "***") if secret else error, flush=True)
                 if deadline and time.monotonic() > deadline:
                     return 1

@@ -1,4 +1,7 @@
-"""MLflow keeps artifacts' full paths and has no call to change them, so a folder that has moved is mended by SQL."""
+"""Update MLflow's database after a study folder has moved.
+
+MLflow stores the absolute paths of artifacts and has no API to change them, so this is done in SQL.
+"""
 
 import sqlite3
 from contextlib import closing
@@ -6,7 +9,7 @@ from pathlib import Path
 
 from study.outputs.mlflow import ARTIFACTS, EXPERIMENT_ID
 
-_PLACES = {"experiments": "artifact_location", "runs": "artifact_uri", "logged_models": "artifact_location"}
+_PATH_COLUMNS = {"experiments": "artifact_location", "runs": "artifact_uri", "logged_models": "artifact_location"}
 
 
 def relocate(root: Path, path: Path) -> None:
@@ -15,6 +18,8 @@ def relocate(root: Path, path: Path) -> None:
     with closing(sqlite3.connect(path, timeout=60)) as database, database:
         query = "SELECT artifact_location FROM experiments WHERE experiment_id = ?"
         (old,) = database.execute(query, [EXPERIMENT_ID]).fetchone()
-        for table, column in _PLACES.items() if old != new else ():
+        if old == new:
+            return
+        for table, column in _PATH_COLUMNS.items():
             change = f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1)"
             database.execute(f"{change} WHERE substr({column}, 1, length(:old)) = :old", {"old": old, "new": new})

@@ -1,4 +1,4 @@
-"""A light MLflow server on loopback."""
+"""Run a lightweight MLflow server that listens on loopback only."""
 
 import os
 import subprocess
@@ -18,7 +18,7 @@ HOST = "127.0.0.1"
 
 @contextmanager
 def serving(root: Path, database: Path, port: int) -> Iterator["subprocess.Popen[bytes]"]:
-    """Gives the server's process once it answers."""
+    """Start the server, yield its process once it responds, and stop it on exit."""
     arguments = [
         *("--backend-store-uri", folder.sqlite_url(database)),
         *("--default-artifact-root", (root / ARTIFACTS).resolve().as_uri(), "--no-serve-artifacts"),
@@ -29,7 +29,7 @@ def serving(root: Path, database: Path, port: int) -> Iterator["subprocess.Popen
         [sys.executable, "-m", "mlflow", "server", *arguments], env=os.environ | OFFLINE | quiet
     ) as server:
         try:
-            while not _answers(port):
+            while not _is_healthy(port):
                 if server.poll() is not None:
                     raise InputError("the MLflow server did not start; its own message is above")
                 time.sleep(0.2)
@@ -38,7 +38,7 @@ def serving(root: Path, database: Path, port: int) -> Iterator["subprocess.Popen
             server.terminate()
 
 
-def _answers(port: int) -> bool:
+def _is_healthy(port: int) -> bool:
     with suppress(OSError):
         connection = HTTPConnection(HOST, port)
         connection.request("GET", "/health")

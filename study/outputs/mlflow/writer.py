@@ -14,7 +14,6 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag, ViewType
 from mlflow.entities import Run as MlflowRun
 
-from study.analysis.predictions import BASELINES
 from study.analysis.summary import Summary
 from study.config.plan import Pair
 from study.outputs import export
@@ -22,13 +21,17 @@ from study.outputs.mlflow import ARTIFACTS, DATABASE, EXPERIMENT_ID, saved_views
 from study.outputs.mlflow.relocation import relocate
 from study.record import damage, folder
 from study.record.runs import Run
+from trainables.learners import BASELINES
 from trainables.storage import building
 
-KEY, DIGEST, MODEL_BYTES = "study.key", "study.digest", "study.model_bytes"
+# Tags for our own use: how a run is found again, and what was last written of a pair's summary and of its model.
+KEY, DIGEST, MODEL_RUNS, MODEL_BYTES = "study.key", "study.digest", "study.model_runs", "study.model_bytes"
 
 
 @dataclass
-class _Entry:
+class _Known:
+    """What MLflow holds of one run."""
+
     id: str
     status: str
     tags: dict[str, str]
@@ -37,15 +40,15 @@ class _Entry:
     metrics: frozenset[str] = frozenset()  # the names that a pair's run has had
 
     @classmethod
-    def of(cls, run: MlflowRun) -> "_Entry":
+    def of(cls, run: MlflowRun) -> "_Known":
         epochs, deleted = int(run.data.metrics.get("epoch", 0)), run.info.lifecycle_stage == "deleted"
         return cls(run.info.run_id, run.info.status, run.data.tags, epochs, deleted, frozenset(run.data.metrics))
 
 
-class Store:
+class Writer:
     def __init__(self, root: Path, server: str = "") -> None:
-        """In the folder's own database, unless a server is given."""
-        self.root, self.manifest, self.local = root, folder.manifest(root), not server
+        """Write to the folder's own database, unless a server is given."""
+        self.root, self.manifest, self.local = root, folder.read_manifest(root), not server
         name, tags = f"Study {self.manifest.name}", dict(saved_views.TAGS)
         if server:
             self.client, name = MlflowClient(server), f"{name} ({self.manifest.id})"
@@ -53,30 +56,31 @@ class Store:
             self.experiment = found.experiment_id if found else self.client.create_experiment(name, tags=tags)
         else:
             if (root / DATABASE).exists() and not damage.is_sound_database(root / DATABASE, "runs"):
-                (root / DATABASE).replace(root / f"{DATABASE}.damaged")  # users' own remarks may be saved from it
-            if not (root / DATABASE).exists():  # its tables take seconds to make, and not in one transaction
+                (root / DATABASE).replace(root / f"{DATABASE}.damaged")  # Users may want to save their remarks from it.
+            if not (root / DATABASE).exists():  # Its tables take seconds to make, and not in one transaction.
                 with building(root / DATABASE) as partial:
                     MlflowClient(folder.sqlite_url(partial)).create_experiment(name, (root / ARTIFACTS).as_uri(), tags)
             relocate(root, root / DATABASE)
             self.client, self.experiment = MlflowClient(folder.sqlite_url(root / DATABASE)), EXPERIMENT_ID
-        self.entries: dict[str, _Entry] = {}
+        self.known: dict[str, _Known] = {}
         token = None
         while True:
             page = self.client.search_runs([self.experiment], run_view_type=ViewType.ALL, page_token=token)
-            self.entries |= {run.data.tags[KEY]: _Entry.of(run) for run in page if KEY in run.data.tags}
+            self.known |= {run.data.tags[KEY]: _Known.of(run) for run in page if KEY in run.data.tags}
             if not (token := page.token):
                 break
 
     def write_run(self, run: Run) -> None:
-        outcome, known = run.outcome, self.entries.get(run.name)
+        outcome, known = run.outcome, self.known.get(run.name)
         if known and (known.deleted or known.status in ("FINISHED", "FAILED")):
             return
-        parent = self._pair(run.pair.whole)
-        self._set_status(parent, "RUNNING")
+        parent = self._pair(run.pair.without_fold)
+        if DIGEST not in parent.tags:  # A pair's result stands while it is extended, and if that is interrupted.
+            self._set_status(parent, "RUNNING")
         tags = {"mlflow.parentRunId": parent.id, "kind": run.kind, "trial": str(run.trial)}
         tags |= {} if run.pair.fold is None else {"fold": str(run.pair.fold)}
-        entry = self._entry(run.name, self._tags(run.pair) | tags, run.started)
-        now = _milliseconds(run.started)  # the same each time, since MLflow then drops a repeated value
+        entry = self._find_or_create(run.name, self._tags(run.pair) | tags, run.started)
+        now = _milliseconds(run.started)  # With the same time stamp, MLflow drops a repeated value.
         metrics = [
             Metric(name, value, now, epoch)
             for epoch, row in enumerate(outcome.curve[entry.epochs :], entry.epochs + 1)
@@ -98,59 +102,65 @@ class Store:
         self._set_status(entry, status, run.started + outcome.seconds)
 
     def write_summary(self, summary: Summary) -> None:
-        """A longer search or another model may change it, so it is in tags, and in metrics by the number of trials."""
-        entry, best = self._pair(summary.pair), summary.winner
-        content = (summary.trials, summary.verdict, summary.recommended, summary.numbers)
-        digest = hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
-        stale = entry.tags.get("trials") != str(summary.trials) or self._model_is_damaged(entry)
-        if entry.tags.get(DIGEST) != digest or stale:
+        """A summary can change as the study grows. So it is kept in tags, and in metrics whose step is the trials."""
+        entry = self._pair(summary.pair)
+        digest = _digest([summary.trials, summary.verdict, summary.recommended, summary.numbers])
+        if entry.tags.get(DIGEST) != digest:
             current = {run.name for run in summary.runs}
-            for key, other in self.entries.items():
+            for key, other in self.known.items():
                 if other.tags.get("mlflow.parentRunId") == entry.id and other.tags["kind"] == "final":
                     self._log(other, [], {}, {"superseded": str(key not in current).lower()})
             # MLflow cannot delete a metric, so one that has lost its meaning becomes NaN.
             numbers, now = dict.fromkeys(entry.metrics, math.nan) | summary.numbers, _milliseconds(time.time())
             metrics = [Metric(name, value, now, summary.trials) for name, value in numbers.items()]
-            winner = {**best.settings, "trial": best.trial} if best else {}
+            winner = {**summary.winner.settings, "trial": summary.winner.trial} if summary.winner else {}
             tags = {f"winner.{name}": str(value) for name, value in winner.items()}
-            if summary.exported and not entry.deleted and stale:
-                from study.outputs.mlflow import logged_models  # slow to import
-
-                path = export.path_of(self.root, summary.pair)
-                tags["model_uri"] = logged_models.log(self.client, self.experiment, entry.id, path, summary.trials)
-                tags |= {MODEL_BYTES: self._model_bytes(tags["model_uri"])} if self.local else {}
             tags |= {"verdict": summary.verdict, "recommended": str(summary.recommended).lower()}
             tags |= {"mlflow.note.content": _description(summary), "trials": str(summary.trials)}
             self._log(entry, metrics, self._params(summary.pair), {})
             self._log(entry, [], {}, tags | {DIGEST: digest})
             entry.metrics = frozenset(numbers)
+        if summary.exported and not entry.deleted:
+            self._log_model(entry, summary)
         self._set_status(entry, "FINISHED" if summary.exported else "FAILED")
 
+    def _log_model(self, entry: _Known, summary: Summary) -> None:
+        """Log the pair's model unless MLflow has it, whole. An earlier model stays, so that its URI goes on working."""
+        runs = _digest([run.name for run in summary.exported])
+        if entry.tags.get(MODEL_RUNS) == runs and not self._model_is_damaged(entry):
+            return
+        from study.outputs.mlflow import logged_models  # It is slow to import.
+
+        path = export.path_of(self.root, summary.pair)
+        uri = logged_models.log(self.client, self.experiment, entry.id, path, summary.trials, runs)
+        size = {MODEL_BYTES: self._model_bytes(uri)} if self.local else {}
+        self._log(entry, [], {}, {"model_uri": uri, MODEL_RUNS: runs, **size})
+
     def write_report(self, path: Path) -> None:
-        entry = self._entry("report", {"kind": "report"}, time.time())
+        entry = self._find_or_create("report", {"kind": "report"}, time.time())
         if not entry.deleted:
             self.client.log_artifact(entry.id, str(self.root / path.name))
         self._set_status(entry, "FINISHED")
 
     def close_unfinished(self) -> None:
-        for entry in self.entries.values():
+        for entry in self.known.values():
             if entry.status == "RUNNING":
                 self._set_status(entry, "KILLED")
 
-    def _model_is_damaged(self, entry: _Entry) -> bool:
+    def _model_is_damaged(self, entry: _Known) -> bool:
         return MODEL_BYTES in entry.tags and entry.tags[MODEL_BYTES] != self._model_bytes(entry.tags["model_uri"])
 
     def _model_bytes(self, uri: str) -> str:
-        """Of a logged model's files in the study folder."""
+        """Return the size of a logged model's files in the study folder."""
         files = (self.root / ARTIFACTS / "models" / uri.removeprefix("models:/")).rglob("*")
         return str(sum(path.stat().st_size for path in files if path.is_file()))
 
-    def _pair(self, pair: Pair) -> _Entry:
-        return self._entry(str(pair), self._tags(pair) | {"kind": "pair"}, time.time())
+    def _pair(self, pair: Pair) -> _Known:
+        return self._find_or_create(str(pair), self._tags(pair) | {"kind": "pair"}, time.time())
 
     def _tags(self, pair: Pair) -> dict[str, str]:
         task = self.manifest.tasks[pair.task]
-        return {"task": pair.task, "model": pair.model, "metric": task.target.metric, "data": task.data}
+        return {"task": pair.task, "model": pair.model, "metric": self.manifest.metric(pair.task), "data": task.data}
 
     def _params(self, pair: Pair) -> dict[str, object]:
         options, budget = self.manifest.tasks[pair.task].options, self.manifest.budget
@@ -158,13 +168,13 @@ class Store:
         shown = {f"task.{key}": json.dumps(value)[:500] for key, value in options.items()}
         return {"task": pair.task, "model": pair.model, **shown, **limits}
 
-    def _entry(self, key: str, tags: dict[str, str], started: float) -> _Entry:
-        if key not in self.entries:
+    def _find_or_create(self, key: str, tags: dict[str, str], started: float) -> _Known:
+        if key not in self.known:
             run = self.client.create_run(self.experiment, _milliseconds(started), {KEY: key, **tags}, key)
-            self.entries[key] = _Entry.of(run)
-        return self.entries[key]
+            self.known[key] = _Known.of(run)
+        return self.known[key]
 
-    def _log(self, entry: _Entry, metrics: list[Metric], params: dict[str, object], tags: dict[str, str]) -> None:
+    def _log(self, entry: _Known, metrics: list[Metric], params: dict[str, object], tags: dict[str, str]) -> None:
         tags = {name: value for name, value in tags.items() if entry.tags.get(name) != value}
         if not entry.deleted and (metrics or params or tags):
             self.client.log_batch(
@@ -175,7 +185,7 @@ class Store:
             )
             entry.tags |= tags
 
-    def _set_status(self, entry: _Entry, status: str, ended: float | None = None) -> None:
+    def _set_status(self, entry: _Known, status: str, ended: float | None = None) -> None:
         if entry.deleted or entry.status == status:
             return
         if status == "RUNNING":
@@ -186,7 +196,7 @@ class Store:
 
 
 def _description(summary: Summary) -> str:
-    """Markdown, so it holds no text of the user's."""
+    """Return a pair's description. MLflow shows it as Markdown, so it must hold no text of the user's."""
     if not summary.exported:
         return "Every trial or final run failed; their `error` tags say why."
     (test, low, high), constant, size = summary.interval("test"), *(summary.numbers[name] for name in BASELINES)
@@ -199,6 +209,10 @@ def _description(summary: Summary) -> str:
         "data, and a final run's on test data.",
     ]
     return " ".join(sentences)
+
+
+def _digest(content: object) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def _milliseconds(seconds: float) -> int:

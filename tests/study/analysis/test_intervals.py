@@ -9,21 +9,22 @@ from scipy import stats
 from study.analysis import intervals, verdicts
 from study.analysis.estimates import estimate
 from study.analysis.predictions import Examples, Predicted
-from trainables.targets.metrics import METRICS, answers
+from trainables.targets import TARGETS, Classes
+from trainables.targets.metrics import METRICS
 
 
 def examples_of(metric, targets, units=None, folds=1):
-    count, kind = len(targets), METRICS[metric].kinds[0] if metric != "mae" else "real"
+    count, kind = len(targets), "classes" if metric in Classes(metric).metrics else "real"
     units = np.arange(count) if units is None else units
     classes = ("no", "yes") if kind == "classes" else ()
-    return Examples(kind, metric, targets * 1.0, np.arange(count) * folds // count, units, classes)
+    return Examples(TARGETS[kind](metric, classes), targets * 1.0, np.arange(count) * folds // count, units)
 
 
 def estimate_of(examples, said):
     """From [seeds, examples] numbers, or probabilities of the second class."""
     said = np.atleast_2d(said) * 1.0
     outputs = np.stack([1 - said, said], -1) if examples.classes else said[..., None]
-    return estimate(examples, Predicted(outputs, answers(examples.kind, outputs)))
+    return estimate(examples, Predicted(outputs, examples.target.answers(outputs)))
 
 
 def right(targets, shares, rng):

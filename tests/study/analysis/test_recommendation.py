@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from study.analysis.recommendation import ranked
-from trainables.learners.bundle import Candidate
+from trainables.learners.export_file import Candidate
 
 
 @pytest.mark.parametrize(

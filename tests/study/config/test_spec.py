@@ -3,22 +3,22 @@ import runpy
 import shutil
 import subprocess
 import sys
-from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from search_spaces import EPOCH_ELEMENTS, PRESETS, Range
+from search_spaces import PRESETS
+from search_spaces.declaration import Range
+from search_spaces.hyperparameters import EPOCH_ELEMENTS
 from study import notebook
 from study.config import plan, spec
 from study.config.plan import Pair
-from study.record import folder
 from tests.study.studies import open_search
 from trainables.errors import InputError
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = Path(__file__).parents[3] / "examples"
 BASE = "models: [hats, deepsets]\ntasks: [{task: union_sum, m: 5, examples: 20}]\n"
 
 
@@ -104,6 +104,7 @@ def test_a_preset_has_our_search_and_the_papers_settings(name):
     ours, paper = spec.read(name), spec.read(f"{name}:paper")
     assert ours.tasks.keys() == paper.tasks.keys() and ours.budget.seeds >= 3
     assert (paper.name, paper.source) == (f"{name}_paper", f"{name}:paper") and paper.budget != ours.budget
+    assert [paper.space[key] for key in ("weight_decay", "dropout", "depth")] == [[0], [0], [1]]
 
 
 def test_a_variant_replaces_keys_of_its_file(read, tmp_path):
@@ -139,10 +140,14 @@ def test_examples_are_valid(source, request, tmp_path):
 OWN = """
 import torch
 class Net(torch.nn.Module):
-    def __init__(self, shape, hidden_size, depth, cost=1): ...
+    def __init__(self, shape, hidden_size, depth, cost=1, weight_decay=0): ...
     @staticmethod
     def refuses(sets):
         return "too nested" if sets.max_members > 1 else None
+class Bags(torch.nn.Module):
+    def __init__(self, features, classes, width=8): ...
+class Odd(torch.nn.Module):
+    def __init__(self, features, hidden_size=8, classes=1): ...
 """
 
 
@@ -155,6 +160,18 @@ class Net(torch.nn.Module):
         ("{model: mine:Net, space: {dept: [1]}}", 'did you mean "depth"'),
         ("{model: mine:Net, space: {depth: 1, cost: 2}}", '"cost" is the name of a result'),
         ("{model: hats, space: {cell: rnn}}", "cell: must be 'lstm' or 'gru'"),
+        ("{model: hats, space: {dropout: 1}}", "dropout: must be less than 1"),
+        ("{model: hats, space: {depth: [0]}}", "depth: must be greater than or equal to 1"),
+        ("{model: williams_zipser, space: {depth: 2}}", 'unknown hyperparameter "depth"'),
+        ("{model: mine:Bags}", "if it takes a padded tensor and a mask, set padded: true"),
+        ("{model: mine:Bags, padded: true, arguments: {widht: 3}}", 'did you mean "width"'),
+        ("{model: mine:Bags, padded: true, arguments: {features: $features}}", 'space needs "classes"'),
+        ("{model: mine:Bags, padded: true, arguments: [3]}", "arguments must be lines"),
+        ("{model: mine:Odd, padded: true}", 'its second argument, "hidden_size", does not look like the number'),
+        ("{model: sklearn.ensemble:ExtraTreesRegressor, space: {max_features: [1, 1.0]}}", "cannot be told apart"),
+        ("{model: sklearn.svm:SVC, space: {c: 1}}", 'unknown hyperparameter "c"'),
+        ("{model: sklearn.svm:SVC, arguments: {colour: 1}}", "cannot build it with its arguments"),
+        ("{model: sklearn.svm:SVC, space: {C: [[1, 2]]}}", "give it under arguments"),
     ],
 )
 def test_a_mistake_in_a_models_entry_is_named(read, tmp_path, model, message):
@@ -163,55 +180,25 @@ def test_a_mistake_in_a_models_entry_is_named(read, tmp_path, model, message):
         read(BASE.replace("hats", model))
 
 
+def test_an_argument_of_ones_own_network_is_not_also_applied_in_training(read, tmp_path):
+    (tmp_path / "mine.py").write_text(OWN)
+    entries = ["{model: mine:Net, space: {depth: 1, weight_decay: 3}}", "{model: mine:Net, space: {depth: 1}}"]
+    own, ours = (read(BASE.replace("hats", entry)).models["Net"].split({"weight_decay": 3}) for entry in entries)
+    assert (own, ours) == (({}, {"weight_decay": 3}), ({"weight_decay": 3}, {}))
+
+
+def test_an_estimator_skips_the_other_kind_of_target_and_repeats_no_trial(tmp_path):
+    models = ["sklearn.svm:SVC", {"model": "sklearn.linear_model:Ridge", "space": {"alpha": [1, 2, 3]}}]
+    search = open_search(tmp_path, models=models, trials=9)
+    assert search.plan.skipped == {Pair("t", "SVC"): "this target needs a regressor, and it is a classifier"}
+    assert sorted(run.params["alpha"] for run in iter(search.next, None)) == [1, 2, 3]
+
+
 def test_an_impossible_pair_is_skipped_with_its_reason(read, tmp_path):
     (tmp_path / "mine.py").write_text(OWN)
     made = plan.make(read("models: [{model: mine:Net, space: {depth: [1, 2]}}]\ntasks: [union_sum, max]"))
     assert made.skipped == {Pair("union_sum", "Net"): "too nested"}
     assert made.spaces[Pair("max", "Net")]["depth"] == [1, 2]
-
-
-def claim(root, wanted):
-    with folder.claim(root, plan.make(wanted)) as claimed:
-        return claimed
-
-
-@pytest.mark.parametrize(
-    ("text", "change"),
-    [
-        (BASE + "epochs: 5", "epochs was 100 and is now 5"),
-        (BASE.replace("m: 5", "m: 6"), "tasks.union_sum.m was 5 and is now 6"),
-        (BASE.replace("deepsets", "mi_cnn"), "models.deepsets was removed; models.mi_cnn was added"),
-        (BASE + "space: {hidden_size: [8]}", "space.hidden_size was added"),
-    ],
-)
-def test_a_changed_study_is_refused_naming_the_change(read, tmp_path, text, change):
-    claim(tmp_path / "out", read(BASE))
-    with pytest.raises(InputError, match=re.escape(change)):
-        claim(tmp_path / "out", read(text))
-
-
-@pytest.mark.parametrize(
-    ("file", "old", "new", "refused"),
-    [
-        ("edited.py", "= 1", "= 2", True),
-        ("edited_parts.py", "3", "4", True),
-        ("edited.py", "A model.", "A better model.", False),
-        ("edited.py", "= 1", "=   1  # a remark", False),
-        ("unrelated.py", "5", "6", False),
-    ],
-)
-def test_a_study_is_refused_once_the_code_of_its_own_model_was_edited(tmp_path, file, old, new, refused):
-    model = 'from torch import nn\nimport edited_parts\nclass Net(nn.Module):\n    "A model."\n    scale = 1\n'
-    files = {"edited.py": model + "    def __init__(self, shape, hidden_size): ...", "edited_parts.py": "SIZE = 3"}
-    for name, text in (files | {"unrelated.py": "SIZE = 5", "s.yaml": BASE.replace("hats", "'edited:Net'")}).items():
-        (tmp_path / name).write_text(text)
-    try:
-        claim(tmp_path / "out", spec.read(str(tmp_path / "s.yaml")))
-        (tmp_path / file).write_text((tmp_path / file).read_text().replace(old, new))
-        with pytest.raises(InputError, match="the code of edited:Net was edited") if refused else nullcontext():
-            claim(tmp_path / "out", spec.read(str(tmp_path / "s.yaml")))
-    finally:
-        del sys.modules["edited"], sys.modules["edited_parts"]
 
 
 def test_whole_sets_are_always_searched_first_and_sampled_in_training_where_that_is_dear(tmp_path):
@@ -226,36 +213,6 @@ def test_whole_sets_are_always_searched_first_and_sampled_in_training_where_that
     assert (small["truncate_k"], large["truncate_k"]) == ("all", "all")
     assert "train_k" not in small and large["train_k"] == EPOCH_ELEMENTS // 720
     assert "train_k" not in first_trial(1200, space={"truncate_k": "all"})
-
-
-def test_a_data_file_may_move_but_not_change(read, tmp_path):
-    text, rows = "models: [hats]\ntasks: [{task: table, path: a.csv, example: e, target: y}]", "e,x,y\n"
-    rows += "".join(f"{i},{i}.5,{i % 2}\n" for i in range(20))
-    for name, content in {"a.csv": rows, "moved.csv": rows, "changed.csv": rows.replace("7.5", "7.6")}.items():
-        (tmp_path / name).write_text(content)
-    assert (
-        claim(tmp_path / "out", read(text)).spaces
-        == claim(tmp_path / "out", read(text.replace("a.c", "moved.c"))).spaces
-    )
-    with pytest.raises(InputError, match=r"tasks\.table\.data was"):
-        claim(tmp_path / "out", read(text.replace("a.csv", "changed.csv")))
-
-
-def test_a_folder_keeps_its_spaces_when_the_defaults_change(read, tmp_path, monkeypatch):
-    before = claim(tmp_path / "out", read(BASE)).spaces[Pair("union_sum", "hats")]
-    monkeypatch.setitem(spec.SPACES, "hats", before | {"hidden_size": [3]})
-    assert claim(tmp_path / "out", read(BASE + "trials: 50")).spaces[Pair("union_sum", "hats")] == before
-
-
-def test_a_folder_of_other_files_a_newer_format_or_another_launch_is_refused(read, tmp_path):
-    wanted, out = read(BASE), tmp_path / "out"
-    with pytest.raises(InputError, match="holds other files"):
-        claim(tmp_path, wanted)
-    with folder.claim(out, plan.make(wanted)), pytest.raises(InputError, match="in use by another launch"):
-        claim(out, wanted)
-    (out / "study.json").write_text('{"format": 99}')
-    with pytest.raises(InputError, match="has format 99"):
-        claim(out, wanted)
 
 
 def test_a_mistake_in_settings_from_python_is_an_input_error(tmp_path):

@@ -6,9 +6,9 @@ import numpy as np
 
 from study.analysis.summary import Analysis
 from study.outputs import export
-from study.outputs.html import page, published
-from study.outputs.html.answer import verdict
-from study.outputs.html.evidence import Evidence
+from study.outputs.html import page, paper_scores
+from study.outputs.html.answer import answer
+from study.outputs.html.task_data import TaskData
 from study.record.store import Record
 from tests.study.studies import drive, open_search, train_study
 
@@ -55,7 +55,7 @@ def test_the_verdict_says_when_a_model_learned_only_set_size(tmp_path):
     (tmp_path / "t.csv").write_text("\n".join(["e,x,y", *rows]))
     task = {"task": "table", "name": "t", "path": tmp_path / "t.csv", "example": "e", "target": "y", "folds": 1}
     record = train_study(tmp_path / "out", tasks=[task], models=["deepsets"], trials=1).record
-    said = verdict(Evidence(Analysis(record, "t")))
+    said = answer(TaskData(Analysis(record, "t")))
     assert said.headline == "The best model, deepsets, learned only set size"
     assert "set sizes alone 1.0000" in said.sentences[1] and "does not depend on order" in said.sentences[2]
 
@@ -79,5 +79,5 @@ def test_a_score_that_owes_to_a_feature_with_the_answer_is_marked(tmp_path):
 
 def test_the_papers_figures_stand_only_beside_the_papers_task():
     options = {"task": "union_sum", "m": 5, "examples": 10_000}
-    assert published.figures(options)["hats"] == 0.996
-    assert published.figures(options | {"m": 6}) == published.figures(options | {"examples": 500}) == {}
+    assert paper_scores.figures(options)["hats"] == 0.996
+    assert paper_scores.figures(options | {"m": 6}) == paper_scores.figures(options | {"examples": 500}) == {}

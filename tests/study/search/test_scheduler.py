@@ -8,14 +8,15 @@ import numpy as np
 import optuna
 import pytest
 
-from search_spaces import rungs
 from study.analysis.summary import analyse
 from study.config.plan import Pair
+from study.config.spec import Budget
 from study.outputs import result_tables
 from study.record import folder
 from study.record.runs import Run
-from study.search.pruning import Ladder
-from study.search.scheduler import ATTEMPTS, recipe
+from study.search.pruning import Pruner
+from study.search.recipes import recipe
+from study.search.scheduler import ATTEMPTS
 from study.search.selection import last_sound_epoch, winner
 from tests.study.studies import advance, drive, open_search, summaries, summary_of
 from trainables.learners.training import Outcome
@@ -34,7 +35,7 @@ def test_however_often_it_is_cut_off_a_study_ends_with_the_trials_asked_for(tmp_
     for pair, trials in search.record.trials.items():
         stored = optuna.load_study(study_name=str(pair), storage=folder.sqlite_url(tmp_path / "optuna.db")).trials
         assert [(t.number, t.state.name.lower()) for t in stored] == [(i, trials[i].outcome.state) for i in range(5)]
-        assert sorted(run.repeat for run in search.record.finals[pair]) == [0, 1]
+        assert sorted(run.repeat for run in search.record.retrainings[pair]) == [0, 1]
     assert len({seed for _, seed in seen.values()}) == len(seen) == 2 * (5 + 2)
 
 
@@ -42,7 +43,7 @@ def test_a_longer_search_keeps_its_trials_and_tests_only_a_new_winner(tmp_path):
     short = drive(open_search(tmp_path, trials=1))
     long = drive(open_search(tmp_path, trials=70))
     assert long.record.trials[PAIR][0] == short.record.trials[PAIR][0]
-    assert [run.trial for run in long.record.finals[PAIR]] == [0, 0, *[long.record.winner(PAIR).trial] * 2]
+    assert [run.trial for run in long.record.retrainings[PAIR]] == [0, 0, *[long.record.winner(PAIR).trial] * 2]
     assert open_search(tmp_path, trials=2).done
 
     sizes = [run.params["hidden_size"] for run in long.record.trials[PAIR]]
@@ -61,7 +62,7 @@ def test_a_run_whose_process_keeps_dying_fails_and_never_wins(tmp_path):
     search = open_search(tmp_path, trials=1, models=["hats"])
     for _ in range(ATTEMPTS):
         assert not search.done
-        search.lost(search.next(), "it crashed")
+        search.report_death(search.next(), "it crashed")
     assert search.done and summary_of(search.record, PAIR).verdict == "failed"
     assert "died" in open_search(tmp_path, trials=1, models=["hats"]).record.trials[PAIR][0].outcome.error
 
@@ -77,7 +78,7 @@ def test_a_checkpoint_is_kept_until_its_run_ends(tmp_path):
 
 def test_a_time_budget_ends_the_search_with_a_tested_winner_and_a_larger_one_goes_on(tmp_path):
     record = drive(open_search(tmp_path, minutes=1e-9)).record
-    assert [len(runs) for runs in (*record.trials.values(), *record.finals.values())] == [1, 1, 2, 2]
+    assert [len(runs) for runs in (*record.trials.values(), *record.retrainings.values())] == [1, 1, 2, 2]
     assert len(summaries(record)) == 2 and open_search(tmp_path, minutes=1e-9).done
     assert [len(runs) for runs in drive(open_search(tmp_path)).record.trials.values()] == [5, 5]
 
@@ -104,7 +105,11 @@ def test_under_folds_models_are_ranked_on_examples_that_no_trial_was_judged_on_a
     for number, fold in enumerate(data.folds):
         searches = [Pair("t", model, number) for model in ("hats", "deepsets")]
         ours, theirs = (
-            [recipe(search.plan, search.record, run).held_out for run in search.record.after_search(pair, "check")]
+            [
+                recipe(search.plan, search.record, run).held_out
+                for run in search.record.winner_runs(pair)
+                if run.kind == "check"
+            ]
             for pair in searches
         )
         assert ours == theirs and sorted(example for part in ours for example in part) == sorted(fold.train)
@@ -115,7 +120,7 @@ def test_models_are_ranked_by_their_retrained_networks_and_not_by_a_lucky_trial(
     search = open_search(tmp_path, trials=1, space={"hidden_size": 8})
     luck = {"hats": (0.90, 0.80), "deepsets": (0.86, 0.86)}  # on validation: the trial, and the retrained networks
     while run := search.next():
-        score = luck[run.pair.model][run.final]
+        score = luck[run.pair.model][not run.is_trial]
         metrics = {"cost": 1, "standard_error": 0.04, "examples": 10}
         outcome = Outcome("complete", [{"val_loss": 1, "val_accuracy": score}], score, metrics, val_error=0.04)
         outcome.kept_score = outcome.selection_score = score
@@ -163,8 +168,8 @@ def test_that_sixteen_examples_show_no_difference_is_no_tie(best, cheap, error):
 
 
 def test_the_best_third_goes_on_from_a_rung_also_after_a_resume():
-    assert [rungs(epochs) for epochs in (8, 9, 100)] == [[], [3], [11, 33]]
+    assert [Budget(epochs=epochs).rungs for epochs in (8, 9, 100)] == [[], [3], [11, 33]]
     trials = [trial(i, losses=[9, loss, 9]) for i, loss in enumerate([5, 6, 4, 4.5, 7, 4.7])]
-    ladder, expected = Ladder([3], []), [False, True, False, False, True, True]
-    assert [ladder.stops(run) for run in trials] == expected
-    assert [Ladder([3], trials[:i]).stops(run) for i, run in enumerate(trials)] == expected
+    pruner, expected = Pruner([3], []), [False, True, False, False, True, True]
+    assert [pruner.stops(run) for run in trials] == expected
+    assert [Pruner([3], trials[:i]).stops(run) for i, run in enumerate(trials)] == expected

@@ -6,12 +6,11 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from tests.helpers import dataset, recipe, trained
+from tests.helpers import NETWORKS, dataset, job, trained
 from tests.trainables.tasks.test_clouds import write_npz
 from trainables.data import Split
 from trainables.data.checks import check
 from trainables.errors import InputError
-from trainables.models import MODELS
 from trainables.tasks import TASKS
 
 
@@ -30,8 +29,8 @@ def test_every_model_trains_on_a_task(name, tmp_path, monkeypatch):
         options = {"path": tmp_path / "t.csv", "example": "e", "target": "y"}
     data = TASKS[name](**options).load(np.random.default_rng(0))
     check(data)
-    for model in MODELS:
-        outcome = trained(data, recipe(model, epochs=15, learning_rate=0.01), test=True).outcome
+    for model in NETWORKS:
+        outcome = trained(data, job(model, epochs=15, learning_rate=0.01), test=True).outcome
         assert outcome.state == "complete" and np.isfinite(outcome.metrics[data.metric]), model
         later = outcome.curve[
             1 : 10 if (data.kind, data.metric) == ("integer", "accuracy") else None

@@ -1,4 +1,4 @@
-"""What holds for every model in the catalogue."""
+"""What holds for every network in the catalogue."""
 
 import copy
 import itertools
@@ -12,27 +12,27 @@ from hypothesis import strategies as st
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
-from search_spaces import COMMON, SPACES
-from tests.helpers import CPU, baseline_scores, dataset, recipe, sets_of, trained, unscaled
+from search_spaces.hyperparameters import declared_for
+from tests.helpers import CPU, NETWORKS, baseline_scores, dataset, job, sets_of, trained
 from trainables.batch import Batch
-from trainables.data import Dataset
-from trainables.data.preprocessing import Prepared
 from trainables.learners.network.cost import cost_per_pass
 from trainables.learners.network.evaluation import Evaluator
 from trainables.learners.network.permutation import Sampler, fresh_keys
-from trainables.models import MODELS, Shape
+from trainables.models import Shape
+from trainables.targets.base import Scale
+from trainables.targets.numbers import Number
 
 SHAPE = Shape(
     vocabularies=(5,), reals=2, outputs=1, typical_elements=4, typical_members=2, largest_set=5, most_members=4
 )
 POOL = sets_of([[30]])
 EXAMPLES = st.lists(st.lists(st.lists(st.integers(0, 29), max_size=5), max_size=4), min_size=1, max_size=5)
-every_model = pytest.mark.parametrize("name", MODELS)
+every_model = pytest.mark.parametrize("name", NETWORKS)
 
 
-def build(name, shape=SHAPE):
+def build(name, shape=SHAPE, **options):
     torch.manual_seed(0)
-    model = MODELS[name].build(shape, hidden_size=7, **({"repeats": True} if name == "symmetric" else {}))
+    model = NETWORKS[name].build(shape, hidden_size=7, **options, **({"repeats": True} if name == "symmetric" else {}))
     for part, parameter in model.named_parameters():
         # Far from the start, where every model is nearly constant, but not so far that a deep one explodes.
         parameter.data.normal_(std=min(0.7, 1.3 * parameter.shape[-1] ** -0.5))
@@ -46,13 +46,28 @@ def batch_of(examples, sets=POOL):
 
 
 def evaluator(model, sets, k=None):
-    none = np.zeros(0)
-    data = Dataset(sets, np.zeros(len(sets.counts)), "real", "mae", none, none, none)
-    return Evaluator(model, Sampler(sets, k, CPU), Prepared(data, unscaled()))
+    return Evaluator(model, Sampler(sets, k, CPU), Number("mae"), Scale(0.0, 1.0))
 
 
-def test_every_model_has_a_search_space():
-    assert SPACES.keys() == MODELS.keys()
+def having(hyperparameter):
+    return pytest.mark.parametrize("name", [n for n in NETWORKS if hyperparameter in declared_for(n, "network")])
+
+
+@having("depth")
+def test_each_further_layer_is_used_costs_more_and_ignores_padding(name):
+    sets, models = sets_of([[3, 0, 5], [1], [2, 2]]), [build(name, depth=depth) for depth in (1, 2, 3)]
+    assert np.diff([cost_per_pass(model, SHAPE) for model in models]).min() > 0
+    requests = torch.tensor([[1, 0, 2], [5, 6, 7], [15, 16, 17]])
+    ragged, static = (models[1](Sampler(sets, None, CPU, static).draw(requests)) for static in (False, True))
+    torch.testing.assert_close(ragged, static, atol=1e-4, rtol=1e-4)
+    assert all(gradient.any() for gradient in torch.autograd.grad(ragged.sum(), list(models[1].parameters())))
+
+
+@having("dropout")
+def test_dropout_acts_in_training_alone(name):
+    plain, dropping, batch = build(name), build(name, dropout=0.5), batch_of([[[0, 1, 2], [3, 4]]] * 8)
+    assert not torch.allclose(dropping(batch), dropping(batch))
+    torch.testing.assert_close(dropping.eval()(batch), plain.eval()(batch), rtol=0, atol=0)
 
 
 @every_model
@@ -90,12 +105,18 @@ def test_a_batch_of_few_distinct_tokens_gives_what_its_examples_give_alone(name)
 
 @pytest.mark.parametrize(
     ("name", "key", "choice"),
-    [(n, key, c) for n, space in SPACES.items() for key in space if key not in COMMON for c in space[key]],
+    [
+        (name, key, choice)
+        for name in NETWORKS
+        for key, declared in declared_for(name, "network").items()
+        if declared.stage == "model" and key != "hidden_size"
+        for choice in {"depth": [3]}.get(key, declared.default)
+    ],
 )
 def test_every_choice_of_a_model_is_as_invariant_as_it_claims(name, key, choice):
     sets, keys = sets_of([[3, 9, 1], [5, 2]]), fresh_keys(np.random.default_rng(0), 10, 2)
-    passes = evaluator(MODELS[name].build(SHAPE, hidden_size=7, **{key: choice}), sets).passes(np.arange(2), keys)
-    assert (np.ptp(passes, axis=0).max() > 1e-6) == MODELS[name].is_random(
+    passes = evaluator(NETWORKS[name].build(SHAPE, hidden_size=7, **{key: choice}), sets).passes(np.arange(2), keys)
+    assert (np.ptp(passes, axis=0).max() > 1e-6) == NETWORKS[name].is_random(
         sets, {"truncate_k": "all", "arity": 2, key: choice}
     )
 
@@ -145,13 +166,13 @@ def test_every_kind_of_input_reaches_the_output(name, tokens, reals):
 def test_a_model_is_invariant_exactly_if_it_claims_to_be(name):
     keys = fresh_keys(np.random.default_rng(0), 30, 2)
     passes = evaluator(build(name), sets_of([[3, 4, 1], [5, 2]])).passes(np.arange(2), keys)
-    assert np.allclose(passes, passes[0], rtol=1e-5, atol=1e-5) == MODELS[name].invariant
+    assert np.allclose(passes, passes[0], rtol=1e-5, atol=1e-5) == NETWORKS[name].invariant
 
 
 @every_model
 @pytest.mark.parametrize("mc_samples", [4, 16])
 def test_variance_falls_as_one_over_mc_samples(name, mc_samples):
-    model = evaluator(build(name), sets_of([[3, 4, 2]]), k=2 if MODELS[name].invariant else None)
+    model = evaluator(build(name), sets_of([[3, 4, 2]]), k=2 if NETWORKS[name].invariant else None)
     rng, repeats = np.random.default_rng(0), np.zeros(3000, np.int64)
     single, averaged = model.predict(repeats, 1, rng).var(), model.predict(repeats, mc_samples, rng).var()
     assert single / averaged == pytest.approx(mc_samples, rel=0.15)
@@ -189,7 +210,7 @@ def test_cost_is_what_torch_counts(name):
 def test_a_model_learns_an_easy_task(name, kind):
     data = dataset(kind, examples=900)
     scores, constant = (
-        trained(data, recipe(name, epochs=30 if name == "elman" else 8), test=True).outcome.metrics,
+        trained(data, job(name, epochs=30 if name == "elman" else 8), test=True).outcome.metrics,
         baseline_scores(data),
     )
     if kind == "real":

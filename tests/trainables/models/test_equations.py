@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 import torch
 
+from tests.helpers import NETWORKS
 from tests.trainables.models.test_contract import POOL, SHAPE, batch_of, build
 from trainables.data.preprocessing import UNSEEN
-from trainables.models import MODELS
 from trainables.models.set_transformer import LARGE_SET
 from trainables.models.symmetric import shares
 
@@ -161,7 +161,8 @@ def test_unseen_tokens_are_not_taken_for_repeats_of_each_other():
 
 def test_the_early_networks_start_as_the_paper_says():
     start = {
-        name: MODELS[name].build(SHAPE, hidden_size=30).state_dict() for name in ("elman", "williams_zipser", "lstm97")
+        name: NETWORKS[name].build(SHAPE, hidden_size=30).state_dict()
+        for name in ("elman", "williams_zipser", "lstm97")
     }
     gates = start["lstm97"]["cells.directions.0.bias"].view(3, 30)[::2]
     assert gates.tolist() == [[-0.5 * (i + 1) for i in range(30)]] * 2
@@ -184,7 +185,7 @@ def test_the_1997_gradient_flows_back_through_the_cell_state_alone():
     torch.testing.assert_close(got, torch.autograd.grad(h.sum(), x)[0], atol=1e-5, rtol=1e-4)
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", NETWORKS)
 def test_a_model_is_its_equations(name):
     equations, model = globals()[name], build(name, replace(SHAPE, largest_set=LARGE_SET + 1))
     w = {name: value.double().numpy() for name, value in model.state_dict().items()}

@@ -14,6 +14,7 @@ from pyarrow import parquet
 from tests.trainables.readers.orders import CLEAN, FRAME, load, write
 from trainables.errors import InputError
 from trainables.readers import sources, text_table
+from trainables.tasks import TASKS
 
 
 @pytest.fixture(scope="module")
@@ -230,3 +231,10 @@ def test_a_file_past_a_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(sources, "MOST_BYTES", 2**20)
     with pytest.raises(InputError, match="too large once unpacked"):
         load(tmp_path / "bomb.csv.gz", gzip.compress(b"1,2\n" * 2**20))
+
+
+def test_a_digit_of_another_script_is_named(tmp_path):
+    rows = "".join(f"{i},{'٣' if i == 7 else i * 7 % 11},{i % 2}\n" for i in range(30))
+    (tmp_path / "t.csv").write_text(f"e,x,y\n{rows}", encoding="utf-8")
+    with pytest.raises(InputError, match="is not a number"):
+        TASKS["table"](path=tmp_path / "t.csv", example="e", target="y").load(np.random.default_rng(0))

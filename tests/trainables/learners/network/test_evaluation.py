@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from torch import nn
 
-from tests.helpers import CPU, sets_of, unscaled
-from trainables.data import Dataset
-from trainables.data.preprocessing import Prepared
+from tests.helpers import CPU, sets_of
 from trainables.learners.network.evaluation import Evaluator
 from trainables.learners.network.permutation import Sampler
+from trainables.targets import TARGETS
+from trainables.targets.base import Scale
 
 EXAMPLES = np.arange(200)
 SETS = sets_of([[4, 4, 4]] * 200)
@@ -19,16 +19,14 @@ class FirstElement(nn.Module):
         return batch.reals[batch.flat.offsets[:-1]]
 
 
-def evaluator(kind, targets, sets=SETS):
-    data = Dataset(sets, targets, kind, "mae", EXAMPLES, EXAMPLES, EXAMPLES)
-    task = Prepared(data, unscaled(target_mean=5.0, target_scale=3.0))
+def evaluator(kind, sets=SETS):
     model = FirstElement() if kind == "classes" else nn.Sequential(FirstElement(), nn.ConstantPad1d((0, -1), 0))
-    return Evaluator(model, Sampler(sets, None, CPU), task)
+    return Evaluator(model, Sampler(sets, None, CPU), TARGETS[kind]("mae"), Scale(5.0, 3.0))
 
 
 def test_variances_are_those_of_one_pass_in_units_of_the_targets_variance():
-    targets, values = np.tile([0.0, 4.0], 100), 3 * SETS.reals[:, 0].reshape(200, 3, 4)
-    found = evaluator("real", targets).order_sensitivity(EXAMPLES, 5, np.random.default_rng(0))
+    values = 3 * SETS.reals[:, 0].reshape(200, 3, 4)
+    found = evaluator("real").order_sensitivity(EXAMPLES, 4.0, 5, np.random.default_rng(0))
     single = values.var(axis=(1, 2)).mean() / 4
     assert found == {
         "permutation_variance": pytest.approx(single, rel=0.06),
@@ -39,8 +37,8 @@ def test_variances_are_those_of_one_pass_in_units_of_the_targets_variance():
 
 
 def test_plain_sets_have_no_member_level_and_one_element_never_flips():
-    model = evaluator("integer", EXAMPLES * 1.0, sets_of([[1], [30]] * 100))
-    found = model.order_sensitivity(EXAMPLES, 1, np.random.default_rng(0))
+    model = evaluator("integer", sets_of([[1], [30]] * 100))
+    found = model.order_sensitivity(EXAMPLES, 4.0, 1, np.random.default_rng(0))
     assert "permutation_variance_members" not in found
     assert found["flip_share"] == 0.5
 
@@ -48,5 +46,5 @@ def test_plain_sets_have_no_member_level_and_one_element_never_flips():
 def test_classes_average_probabilities_not_logits():
     logits = SETS.reals[:12].astype(np.float64)
     expected = (np.exp(logits) / np.exp(logits).sum(1, keepdims=True)).mean(0)
-    found = evaluator("classes", EXAMPLES % 2).predict(EXAMPLES[:1], 50_000, np.random.default_rng(0))
+    found = evaluator("classes").predict(EXAMPLES[:1], 50_000, np.random.default_rng(0))
     np.testing.assert_allclose(found[0], expected, atol=0.004)

@@ -10,19 +10,18 @@ from sklearn.metrics import log_loss
 from sklearn.utils.class_weight import compute_sample_weight
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from tests.helpers import CPU, dataset, recipe, sets_of, trained
+from tests.helpers import CPU, NETWORKS, dataset, job, sets_of, start, trained
 from trainables.data import Dataset, Sets
 from trainables.data.preprocessing import prepare
-from trainables.learners.network.loop import Training
+from trainables.learners.network.loop import choose_device
 from trainables.learners.network.permutation import Sampler, fresh_keys
-from trainables.learners.network.step import L1_WIDTH, MAX_GRADIENT_NORM, Step
-from trainables.models import MODELS
-from trainables.runtime import choose_device
+from trainables.learners.network.step import MAX_GRADIENT_NORM, Step
 from trainables.storage import load_arrays, save_arrays
+from trainables.targets.numbers import L1_WIDTH
 
 
 def test_a_seed_decides_every_number():
-    first, again, other = (trained(dataset(), recipe(seed=seed)).outcome for seed in (1, 1, 2))
+    first, again, other = (trained(dataset(), job(seed=seed)).outcome for seed in (1, 1, 2))
     assert (first.curve, first.metrics) == (again.curve, again.metrics)
     assert first.curve != other.curve
 
@@ -33,17 +32,20 @@ def test_test_data_cannot_steer_a_trial():
     reals, tokens, targets = data.sets.reals.copy(), data.sets.tokens.copy(), data.targets.copy()
     reals[first_test_row:], tokens[first_test_row:], targets[data.test] = 1e6, 99, -5
     changed = replace(data, sets=replace(data.sets, reals=reals, tokens=tokens), targets=targets)
-    before, after = trained(data, recipe()).outcome, trained(changed, recipe()).outcome
+    before, after = trained(data, job()).outcome, trained(changed, job()).outcome
     assert (before.curve, before.metrics, before.val_score) == (after.curve, after.metrics, after.val_score)
 
 
 @pytest.mark.parametrize("name", ["hats", "symmetric", "lstm97"])
 def test_a_training_resumed_after_every_epoch_ends_with_the_same_weights(name, tmp_path):
-    task, wanted = prepare(noise()), recipe(name, epochs=12, patience=3, truncate_k=2, input_dropout=0.25)
-    whole, resumed = trained(noise(), wanted, test=True), Training(task, wanted)
+    task, wanted = (
+        prepare(noise()),
+        job(name, epochs=12, patience=3, truncate_k=2, input_dropout=0.25, dropout=0.25, weight_decay=0.1, depth=2),
+    )
+    whole, resumed = trained(noise(), wanted, test=True), start(task, wanted)
     while resumed.outcome.state == "running":
         save_arrays(tmp_path / "checkpoint.npz", resumed.checkpoint())
-        resumed = Training(task, wanted)
+        resumed = start(task, wanted)
         resumed.restore(load_arrays(tmp_path / "checkpoint.npz"))
         resumed.advance(test=True)
     assert (resumed.outcome.curve, resumed.outcome.metrics) == (whole.outcome.curve, whole.outcome.metrics)
@@ -51,7 +53,7 @@ def test_a_training_resumed_after_every_epoch_ends_with_the_same_weights(name, t
 
 
 def test_input_dropout_hides_reals_in_training_alone():
-    training, hidden = Training(prepare(dataset(examples=900)), recipe(input_dropout=0.25)), {True: [], False: []}
+    training, hidden = start(prepare(dataset(examples=900)), job(input_dropout=0.25)), {True: [], False: []}
     training.model.register_forward_pre_hook(lambda model, given: hidden[model.training].append(given[0].reals == 0))
     training.advance()
     assert (
@@ -64,14 +66,14 @@ def noise():
 
 
 def test_the_best_weights_on_validation_are_kept():
-    outcome = trained(noise(), recipe("deepsets", epochs=40, hidden_size=32, mc_samples=1)).outcome
+    outcome = trained(noise(), job("deepsets", epochs=40, hidden_size=32, mc_samples=1)).outcome
     curve = [epoch["val_mae"] for epoch in outcome.curve]
     assert outcome.val_score == pytest.approx(min(curve), rel=1e-5)
     assert curve[-1] > 1.02 * min(curve)
 
 
 def test_patience_ends_a_training_so_many_epochs_after_its_best():
-    outcome = trained(noise(), recipe(epochs=200, patience=4)).outcome
+    outcome = trained(noise(), job(epochs=200, patience=4)).outcome
     assert outcome.state == "complete"
     assert len(outcome.curve) == np.argmin([epoch["val_mae"] for epoch in outcome.curve]) + 1 + 4
 
@@ -79,7 +81,7 @@ def test_patience_ends_a_training_so_many_epochs_after_its_best():
 def test_the_validation_loss_has_the_class_weights_that_training_has():
     data = replace(dataset("classes", 600), metric="balanced_accuracy")
     data = replace(data, targets=(np.arange(600) % 10 == 0) * 1.0)
-    training = trained(data, recipe("deepsets", epochs=1))
+    training = trained(data, job("deepsets", epochs=1))
     targets = data.targets[data.validation]
     expected = log_loss(targets, training.predictions, sample_weight=compute_sample_weight("balanced", targets))
     assert training.outcome.curve[0]["val_loss"] == pytest.approx(expected, rel=1e-5)
@@ -89,7 +91,7 @@ def test_poisson_trains_towards_the_mean_and_never_predicts_below_zero():
     data = dataset(examples=3000)
     means = np.exp((data.targets - 100) / 5 - 1.5)
     data = replace(data, targets=np.random.default_rng(0).poisson(means) * 1.0, kind="integer", metric="poisson")
-    said = trained(data, recipe("mi_cnn", epochs=6), test=True).predictions[:, 0]
+    said = trained(data, job("mi_cnn", epochs=6), test=True).predictions[:, 0]
     assert said.min() > 0 and said.mean() == pytest.approx(means[data.test].mean(), rel=0.2)
     assert np.corrcoef(np.log(said), np.log(means[data.test]))[0, 1] > 0.85
 
@@ -99,7 +101,7 @@ def test_the_score_that_ranks_a_model_is_not_flattered_by_the_choice_of_its_epoc
         data = dataset("classes", 150, seed)
         return replace(data, targets=np.random.default_rng(seed).permutation(np.arange(150) % 2) * 1.0)
 
-    wanted = recipe("deepsets", epochs=30, hidden_size=32, learning_rate=0.05)
+    wanted = job("deepsets", epochs=30, hidden_size=32, learning_rate=0.05)
     outcomes = [trained(chance(seed), wanted, test=True).outcome for seed in range(12)]
     assert np.mean([outcome.kept_score for outcome in outcomes]) > 0.56
     assert np.mean([outcome.selection_score for outcome in outcomes]) == pytest.approx(0.5, abs=0.04)
@@ -107,22 +109,23 @@ def test_the_score_that_ranks_a_model_is_not_flattered_by_the_choice_of_its_epoc
 
 def test_a_check_is_scored_on_examples_that_it_never_saw_and_meets_no_test_data():
     data, held_out = dataset(), tuple(range(10))
-    wanted = replace(recipe("deepsets"), refit=True, held_out=held_out)
+    wanted = job("deepsets", refit=True, held_out=held_out)
     before = trained(data, wanted)
     assert before.outcome.selection_score == pytest.approx(np.abs(before.predictions[:, 0] - data.targets[:10]).mean())
     task = prepare(data)
     task.data.targets[[*held_out, *data.test]] = 0
-    after = Training(task, wanted)
+    after = start(task, wanted)
     while after.outcome.state == "running":
         after.advance()
     np.testing.assert_array_equal(after.predictions, before.predictions)
 
 
 def test_a_finished_trial_is_tested_from_its_checkpoint_as_if_it_had_been_trained_again():
-    retest = Training(prepare(noise()), recipe(epochs=9, patience=2))
-    retest.restore(trained(noise(), retest.recipe).checkpoint())
+    wanted = job(epochs=9, patience=2)
+    retest = start(prepare(noise()), wanted)
+    retest.restore(trained(noise(), wanted).checkpoint())
     retest.advance(test=True)
-    again = trained(noise(), retest.recipe, test=True).outcome
+    again = trained(noise(), wanted, test=True).outcome
     assert retest.outcome.train_seconds == 0
     assert replace(retest.outcome, seconds=0) == replace(again, seconds=0, train_seconds=0)
 
@@ -134,7 +137,7 @@ def test_a_model_that_trains_on_samples_of_sets_predicts_from_the_whole(name):
     sets = Sets.of(sizes, np.ones(600, int), reals=levels.repeat(sizes)[:, None])
     data = Dataset(sets, sizes * levels, "real", "mae", *np.split(np.arange(600), 3))
     options = {"janossy": {"arity": 1}, "symmetric": {"pairs": False}}.get(name, {})
-    training, seen = Training(prepare(data), recipe(name, epochs=25, hidden_size=16, train_k=10, **options)), {}
+    training, seen = start(prepare(data), job(name, epochs=25, hidden_size=16, train_k=10, **options)), {}
     training.model.register_forward_pre_hook(
         lambda model, given: seen.__setitem__(model.training, int(given[0].members.sizes.max()))
     )
@@ -152,35 +155,36 @@ def test_a_sample_knows_how_large_each_set_is_in_prediction(static):
 
 
 def test_a_training_that_overflows_is_diverged_and_has_no_score():
-    outcome = trained(dataset(), recipe("deepsets", learning_rate=1e30)).outcome
+    outcome = trained(dataset(), job("deepsets", learning_rate=1e30)).outcome
     assert (outcome.state, outcome.val_score) == ("diverged", None)
     assert "not finite" in outcome.error
 
 
 def test_every_epoch_shows_every_example_in_a_fresh_order():
-    training, seen = Training(prepare(dataset()), recipe()), []
-    training.step = lambda requests, rate: seen.append(requests) or rate
+    training, seen = start(prepare(dataset()), job()), []
+    training.train_batch = lambda requests, rate: seen.append(requests) or rate
     training.train_epoch(0), training.train_epoch(1)
     first, second = torch.cat(seen, 1).chunk(2, 1)
     assert set(first[0].tolist()) == set(second[0].tolist()) == set(range(30))
     assert len(torch.cat(seen, 1)[1:].unique()) == 2 * 2 * 32
 
 
-def step_of(name, device=CPU, static=False, kind="real"):
+def step_of(name, device=CPU, static=False, kind="real", **params):
     task = prepare(dataset(kind))
-    model = Training(task, recipe(name)).model.to(device)
-    return Step(model, Sampler(task.data.sets, 3, device, static), task, recipe().params)
+    model = start(task, job(name, **params)).model.to(device)
+    return Step(model, Sampler(task.data.sets, 3, device, static), task, job(name, **params).recipe.params)
 
 
 def requests(seed):
     return torch.from_numpy(np.stack([np.arange(16), *fresh_keys(np.random.default_rng(seed), 16)]))
 
 
-def test_a_step_is_torchs_adam_on_the_clipped_gradient():
-    step, model = step_of("h_lstm"), step_of("h_lstm").model
+@pytest.mark.parametrize("weight_decay", [0, 0.5])
+def test_a_step_is_torchs_adamw_on_the_clipped_gradient(weight_decay):
+    step, model = step_of("h_lstm", weight_decay=weight_decay), step_of("h_lstm").model
     step.model.head.weight.data *= 30
     model.head.weight.data *= 30
-    optimizer, norms = torch.optim.Adam(model.parameters(), 0.01, betas=(0.9, 0.99)), []
+    optimizer, norms = torch.optim.AdamW(model.parameters(), 0.01, (0.9, 0.99), weight_decay=weight_decay), []
     for seed in range(5):
         step(requests(seed), torch.tensor(0.01))
         optimizer.zero_grad()
@@ -213,13 +217,13 @@ import sys
 sys.modules.update(dict.fromkeys(["numba", "llvmlite", "pandas", "scipy", "sklearn", "filelock", "tqdm"]))
 import benchmarks.gpu, tests.gpu.test_cuda
 from tests.helpers import *
-for name in MODELS:
-    assert Training(prepare(dataset()), recipe(name), torch.device("meta")).outcome.metrics["cost"] > 0
+for name in NETWORKS:
+    assert start(prepare(dataset()), job(name), torch.device("meta")).outcome.metrics["cost"] > 0
 """
-    subprocess.run([sys.executable, "-c", script], check=True, cwd=Path(__file__).parents[2])
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=Path(__file__).parents[4])
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", NETWORKS)
 def test_the_static_step_trains_as_the_ragged_one_does(name):
     ragged, static = step_of(name), step_of(name, static=True)
     for seed in range(5):
@@ -238,7 +242,7 @@ class OneDevice(TorchDispatchMode):
         return result
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", NETWORKS)
 def test_a_step_on_another_device_touches_no_host_value(name):
     """Meta tensors have shapes and no values, so reading one back, or a shape that depends on one, raises."""
     meta = torch.device("meta")

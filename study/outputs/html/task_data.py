@@ -1,4 +1,4 @@
-"""What the record holds on one task, arranged by model."""
+"""All that the report shows of one task, arranged by model: its analysis, its trials, and what its models showed."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,9 +10,9 @@ from study.analysis.summary import Analysis, Summary
 from study.record.manifest import TaskEntry
 from study.record.runs import Run
 from study.record.store import Record
-from trainables.data import as_scored
 from trainables.storage import from_array
-from trainables.targets.metrics import METRICS, answers
+from trainables.targets import Target
+from trainables.targets.metrics import METRICS
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Tested:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class TaskData:
     analysis: Analysis
 
     @property
@@ -40,12 +40,16 @@ class Evidence:
         return self.analysis.task
 
     @property
-    def manifest(self) -> TaskEntry:
+    def entry(self) -> TaskEntry:
         return self.record.manifest.tasks[self.task]
 
     @property
+    def target(self) -> Target:
+        return self.entry.signature.target
+
+    @property
     def metric(self) -> str:
-        return self.manifest.target.metric
+        return self.target.metric
 
     @property
     def sign(self) -> int:
@@ -68,8 +72,14 @@ class Evidence:
 
     @cached_property
     def summaries(self) -> dict[str, Summary]:
-        """Of the finished models, the recommended one first."""
+        """The finished models, with the recommended one first."""
         return {row.pair.model: row for row in self.analysis.summaries}
+
+    @cached_property
+    def waiting(self) -> list[str]:
+        """The models that have no result yet, and that the study file still lists."""
+        left_out = {pair.model for pair in self.record.manifest.left_out if pair.task == self.task}
+        return [model for model in self.trials if model not in self.summaries and model not in left_out]
 
     @cached_property
     def tested(self) -> dict[str, Tested]:
@@ -83,16 +93,14 @@ class Evidence:
     def sizes(self) -> np.ndarray:
         return self.record.reference(self.task)["sizes"]
 
-    def each(self, predictions: np.ndarray, places: np.ndarray | slice) -> np.ndarray:
-        """The metric's value for each of the test examples at `places`."""
-        target = self.manifest.target
-        predictions = as_scored(predictions, target.kind, target.format1)
-        return METRICS[self.metric].values(predictions, answers(target.kind, predictions), self.targets[places])
+    def score(self, predictions: np.ndarray, places: np.ndarray) -> float:
+        """Score these predictions for the test examples at `places`."""
+        return self.target.score(predictions, self.targets[places])
 
     def _tested(self, row: Summary) -> Tested:
         table = self.analysis.table
         predicted, folds = table.models[row.pair.model], table.folds[row.pair.model]
-        firsts = [fold.tested[0] for fold in folds]  # only a first seed is inspected
+        firsts = [fold.tested[0] for fold in folds]  # Only the first seed is inspected.
         arrays = [
             self.record.arrays(run, "passes", "probed", "attention") if run.outcome.state == "complete" else {}
             for run in firsts

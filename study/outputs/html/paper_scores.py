@@ -1,9 +1,9 @@
-"""The papers' figures, for tasks whose options are the paper's."""
+"""The scores that the papers report, for tasks that are run with the papers' options."""
 
 from typing import Any
 
 _MODELS = ("deepsets", "mi_cnn", "j_lstm", "h_lstm", "hats")
-_Row = tuple[float | None, ...]
+_Row = tuple[float | None, ...]  # one score per model, in the order of _MODELS
 # Meng et al. 2019, tables 1 and 2, by task and m. Table 2's m counts the elements of all four member sets.
 _ARITHMETIC: dict[tuple[str, int], _Row] = {
     ("intersection_binary", 5): (0.742, 0.741, 0.729, 0.736, 0.740),
@@ -33,7 +33,7 @@ _CLOUDS: dict[str, _Row] = {  # table 5
 
 
 def figures(options: dict[str, Any]) -> dict[str, float]:
-    """By the kind of model."""
+    """Return the published score of each kind of model, or {} if no paper used these task options."""
     task, row = options["task"], None
     if task in _CLOUDS:
         as_published = {"shapes": "modelnet40", "points": 2000, "examples": 2000}

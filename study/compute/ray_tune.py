@@ -1,4 +1,4 @@
-"""One Ray Tune run over all pairs, with a Search behind its searcher and its scheduler."""
+"""One Ray Tune run over all pairs, whose searcher and trial scheduler only forward to our Scheduler."""
 
 import logging
 import os
@@ -18,7 +18,8 @@ from study.compute.capacity import Capacity
 from study.compute.worker import Job, Report, Worker
 from study.record import folder
 from study.record.runs import Run
-from study.search.scheduler import Search, recipe
+from study.search.recipes import recipe
+from study.search.scheduler import Scheduler
 from trainables.data.preprocessing import prepare
 
 
@@ -33,16 +34,16 @@ class _NeverRestored:
 
 
 class _Searcher(_NeverRestored, Searcher):
-    def __init__(self, search: Search, capacity: Capacity) -> None:
+    def __init__(self, scheduler: Scheduler, capacity: Capacity) -> None:
         super().__init__()
-        self.search, self.capacity = search, capacity
+        self.scheduler, self.capacity = scheduler, capacity
         self.runs: dict[str, Run] = {}  # by Tune's trial id
         self.trials: dict[str, Trial] = {}
         self.error: Exception | None = None
 
     @contextmanager
     def guarded(self) -> Iterator[None]:
-        """Tune would blame a trial for an error of the driver's, such as a full disk. It ends the run instead."""
+        """Keep an error of the driver's, such as a full disk, to end the launch with. Tune would blame a trial."""
         try:
             yield
         except Exception as error:
@@ -54,32 +55,32 @@ class _Searcher(_NeverRestored, Searcher):
             # and Tune, which drops actors that no trial is waiting for, keeps it.
             self.capacity.refresh()
             room = self.capacity.demand + all(trial.status != Trial.PENDING for trial in self.trials.values())
-            if not self.error and len(self.search.active) < room and (run := self.search.next()):
+            if not self.error and len(self.scheduler.active) < room and (run := self.scheduler.next()):
                 self.runs[trial_id] = run
                 return {"job": self._job(run)}
-        return Searcher.FINISHED if self.search.done or self.error else None
+        return Searcher.FINISHED if self.scheduler.done or self.error else None
 
     def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
         run, trial = self.runs.pop(trial_id), self.trials.pop(trial_id)
-        if error and not run.finished and not self.error:  # workers report their own errors, so this one died
+        if error and not run.finished and not self.error:  # Workers report their errors, so this one died.
             with self.guarded():
-                self.search.lost(run, _cause(trial.get_error()))
+                self.scheduler.report_death(run, _cause(trial.get_error()))
 
     def _job(self, run: Run) -> Job:
-        search, resources = self.search, self.search.plan.spec.resources
+        plan, record = self.scheduler.plan, self.scheduler.record
         return Job(
             task=(run.pair.task, run.pair.fold),
-            recipe=recipe(search.plan, search.record, run),
-            stops=search.stops(run),
-            test=run.meets_test_data,
+            learner=plan.spec.models[run.pair.model].learner,
+            recipe=recipe(plan, record, run),
+            rungs=self.scheduler.rungs(run),
+            test=run.is_tested,
             inspect=run.repeat == 0,
-            cuda_graph=resources.cuda_graphs,
-            checkpoint_seconds=resources.checkpoint_seconds,
-            checkpoint=search.record.checkpoint(run),
+            checkpoint_seconds=plan.spec.resources.checkpoint_seconds,
+            checkpoint=record.checkpoint(run),
         )
 
 
-class _Scheduler(_NeverRestored, FIFOScheduler):
+class _TrialScheduler(_NeverRestored, FIFOScheduler):
     def __init__(self, searcher: _Searcher) -> None:
         super().__init__()
         self.searcher = searcher
@@ -89,10 +90,10 @@ class _Scheduler(_NeverRestored, FIFOScheduler):
 
     def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
         run = self.searcher.runs[trial.trial_id]
-        report: Report = result["reports"].pop()  # out of the list, since Tune keeps each trial's last result
+        report: Report = result["reports"].pop()  # Tune keeps each trial's last result, arrays and all.
         with self.searcher.guarded():
             if not self.searcher.error:
-                self.searcher.search.report(run, report.outcome, report.arrays)
+                self.searcher.scheduler.report(run, report.outcome, report.arrays)
         return self.STOP if run.finished else self.CONTINUE
 
     def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
@@ -101,6 +102,8 @@ class _Scheduler(_NeverRestored, FIFOScheduler):
 
 
 class _OnError(_NeverRestored, tune.Stopper):
+    """Stops all trials after an error of the driver's."""
+
     def __init__(self, searcher: _Searcher) -> None:
         self.searcher = searcher
 
@@ -111,12 +114,12 @@ class _OnError(_NeverRestored, tune.Stopper):
         return self.searcher.error is not None
 
 
-def run(search: Search, capacity: Capacity) -> None:
-    """Returns when the search is done or the user has interrupted it."""
-    folds = dict.fromkeys((pair.task, pair.fold) for pair in search.record.trials)
-    tasks = {(task, fold): ray.put(prepare(search.plan.datasets[task].fold(fold))) for task, fold in folds}
+def run(scheduler: Scheduler, capacity: Capacity) -> None:
+    """Train until the scheduler is done, or the user interrupts."""
+    folds = dict.fromkeys((search.task, search.fold) for search in scheduler.searches)
+    tasks = {(task, fold): ray.put(prepare(scheduler.plan.datasets[task].fold(fold))) for task, fold in folds}
     trainable = tune.with_resources(tune.with_parameters(Worker, tasks=tasks), {"cpu": 1, "gpu": capacity.gpus})
-    searcher = _Searcher(search, capacity)
+    searcher = _Searcher(scheduler, capacity)
     settings = {
         "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
         "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
@@ -125,13 +128,13 @@ def run(search: Search, capacity: Capacity) -> None:
         "RAY_AIR_NEW_OUTPUT": "0",
     }
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
-    with folder.scratch(search.record.root) as scratch, patch.dict(os.environ, settings):
+    with folder.scratch(scheduler.record.root) as scratch, patch.dict(os.environ, settings):
         tune.Tuner(
             trainable,
             tune_config=tune.TuneConfig(
                 num_samples=-1,
                 search_alg=searcher,
-                scheduler=_Scheduler(searcher),
+                scheduler=_TrialScheduler(searcher),
                 reuse_actors=True,
                 trial_dirname_creator=lambda trial: trial.trial_id,
             ),
@@ -148,6 +151,7 @@ def run(search: Search, capacity: Capacity) -> None:
 
 
 def _cause(error: Exception | None) -> str:
+    """Put Ray's account of a dead worker into a few words."""
     text = str(error)
     if "running low on memory" in text:
         return "its node ran out of memory"
