@@ -12,16 +12,19 @@ test: setup
 test-slow: setup
 	$(VENV)/bin/python -m pytest -m slow
 
-lint: setup
+lint: $(VENV)/installed
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
 
-setup: $(VENV)/installed
+setup: $(VENV)/compiled
+
+$(VENV)/compiled: $(VENV)/installed
+	$(VENV)/bin/python -m trainables.runtime
+	touch $@
 
 $(VENV)/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/python -m pip install --constraint constraints.txt --editable '.[dev]'
-	$(VENV)/bin/python -m trainables.runtime
 	touch $@

@@ -9,6 +9,8 @@ for part in (
     ["studies"],
     ["tables"],
     ["search"],
+    ["suite"],
+    ["suite", "lung", "kidney", "--authors"],
     ["verdicts"],
     ["verdicts", "--others"],
     ["gpu"],

@@ -76,7 +76,7 @@ def compare(model, hidden, name, seconds, inference=False):
     ours, plain = training_of(task, model, hidden, name), Plain(model, hidden, task)
     examples, optimizer = torch.tensor(task.data.train), torch.optim.Adam(plain.parameters(), fused=True)
     times = race(
-        [lambda: ours.train_epoch(10), lambda: plain.train_epoch(optimizer, examples, ours.batch_size)], seconds
+        [lambda: ours.train_epoch(10), lambda: plain.train_epoch(optimizer, examples, INPUTS[name][0])], seconds
     )
     row("step", model, hidden, name, *(t / steps for t in times))
     if inference:

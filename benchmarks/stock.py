@@ -26,7 +26,7 @@ def train(config, runs, task):
     run, data = runs[config["run"]], task.data
     model, k = Plain(run["model"], run["hidden_size"], task, run["cell"]), truncation(run["truncate_k"])
     optimizer = torch.optim.Adam(model.parameters(), run["learning_rate"], fused=True)
-    monitored, samples = monitoring(data, run["mc_samples"])
+    places, samples = monitoring(data.validation, len(data.train), run["mc_samples"])
 
     def loss(examples, mc_samples):
         examples = torch.tensor(examples)
@@ -34,7 +34,7 @@ def train(config, runs, task):
 
     for epoch in range(1, run["epochs"] + 1):
         row = {"train_loss": model.train_epoch(optimizer, torch.tensor(data.train), run["batch_size"], k)}
-        row["val_loss"] = loss(monitored, samples)
+        row["val_loss"] = loss(data.validation[places], samples)
         if epoch == run["epochs"] and run["state"] == "complete":
             row["score"] = loss(data.validation, run["mc_samples"])  # the test split has the same size
         tune.report(row)

@@ -1,6 +1,5 @@
 # MUSK1 (Dietterich, Lathrop and Lozano-Perez 1997; CC BY 4.0): is a molecule, a bag of conformations, a musk?
 # The file has no header, so its columns go by number.
-models: [deepsets, mi_cnn, symmetric]
 tasks:
   - task: table
     name: musk1
@@ -9,9 +8,3 @@ tasks:
     example: 1
     target: 169
     folds: 10
-trials: 6
-epochs: 50
-space:
-  hidden_size: {low: 32, high: 128, log: true}
-  truncate_k: [all]
-  learning_rate: {low: 0.001, high: 0.01, log: true}

@@ -1,5 +1,4 @@
 # Mutagenesis (Debnath et al. 1991; CC0): molecules hold atoms, and atoms hold bonds.
-models: [deepsets, hats, symmetric]
 tasks:
   - task: table
     name: mutagenesis
@@ -9,5 +8,3 @@ tasks:
     target: mutagenic
     metric: accuracy
     types: {atom_type: category, bond_type: category}
-trials: 6
-epochs: 50

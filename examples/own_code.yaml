@@ -11,6 +11,6 @@ models:
 tasks:
   - {task: "own_code:Median", name: median, size: 7}
   - {task: unique_count, m: 2, examples: 1000}
-trials: 3
+trials: 2
 epochs: 12
 seeds: 2

@@ -1,5 +1,4 @@
 # Customers hold invoices, and invoices hold lines. First run retail.py, which writes the files.
-models: [deepsets, hats, symmetric]
 tasks:
   - task: table
     name: retail
@@ -11,7 +10,3 @@ tasks:
     split: split
     metric: auroc
     ignore: [StockCode]  # there are more products than customers to learn from
-trials: 6
-epochs: 18
-space:
-  hidden_size: {low: 8, high: 32, log: true}

@@ -8,7 +8,7 @@ from search_spaces.declaration import Context, Dimension, Hyperparameter, Number
 AFFORDABLE_ELEMENTS = 1000  # in the mean example
 EPOCH_ELEMENTS = 2_000_000  # Training samples the sets where an epoch would exceed both of these.
 LEAST_STEPS = 4  # in an epoch
-FEW_EXAMPLES, MANY_REALS = 1000, 16  # A network can memorise so few training examples, above all if they are so wide.
+FEW_EXAMPLES, MANY_REALS = 1000, 16  # A network can memorise so few training examples with so many columns.
 
 NETWORKS = ("network", "padded")
 _EARLY = ("elman", "williams_zipser", "lstm97")  # Their initial weights suit small networks only.
@@ -57,12 +57,8 @@ def _batches_that_fill_an_epoch(values: Dimension, context: Context) -> Dimensio
     return [*fitting[-2:]] or values[:1]
 
 
-def _only_with_few_examples(values: Dimension, context: Context) -> Dimension | None:
-    return values if context.examples < FEW_EXAMPLES else None
-
-
 def _only_with_few_wide_examples(values: Dimension, context: Context) -> Dimension | None:
-    return _only_with_few_examples(values, context) if context.reals >= MANY_REALS else None
+    return values if context.examples < FEW_EXAMPLES and context.reals >= MANY_REALS else None
 
 
 def _only_if_given(values: Dimension, context: Context) -> None:
@@ -155,9 +151,9 @@ HYPERPARAMETERS = (
         stage="training",
         learners=NETWORKS,
         allowed=Numbers(float, ge=0),
-        default=[0.0, 0.1],
+        default=[0.0],
         neutral=0.0,
-        suit=_only_with_few_examples,
+        suit=_only_if_given,
     ),
     Hyperparameter(
         "dropout",
@@ -165,9 +161,9 @@ HYPERPARAMETERS = (
         stage="model",
         learners=_LAYERED,
         allowed=Numbers(float, ge=0, lt=1),
-        default=[0.0, 0.25],
+        default=[0.0],
         neutral=0.0,
-        suit=_only_with_few_examples,
+        suit=_only_if_given,
     ),
     Hyperparameter(
         "depth",
@@ -223,6 +219,48 @@ HYPERPARAMETERS = (
         allowed=(False, True),
         default=[False, True],
         restrict=lambda values, context: values if context.tokens else None,
+    ),
+    Hyperparameter(
+        "statistics",
+        "`mean` is each column's mean; `all` adds its extremes and spread, and the sets' sizes",
+        stage="model",
+        learners=("pooled_linear", "pooled_kernel"),
+        allowed=("blend", "mean", "all"),
+        default=["blend", "mean", "all"],
+    ),
+    Hyperparameter(
+        "penalty",
+        "of ridge regression, relative to the kernel's variance",
+        stage="model",
+        learners=("kernel",),
+        allowed=Numbers(float, ge=1e-6, words=("blend",)),
+        default=["blend"],
+    ),
+    Hyperparameter(
+        "kernel_width",
+        "two examples at the typical distance have a similarity of exp(-`kernel_width`)",
+        stage="model",
+        learners=("pooled_kernel", "random_projections"),
+        allowed=Numbers(float, gt=0, words=("blend",)),
+        default=["blend"],
+    ),
+    Hyperparameter(
+        "trees",
+        "in all",
+        stage="model",
+        learners=("trees",),
+        allowed=Numbers(int, ge=1, le=10_000),
+        default=[300],
+        default_for={"element_trees": [100]},
+    ),
+    Hyperparameter(
+        "leaf_size",
+        "the least examples or elements in a leaf; three times as many where the target is a number",
+        stage="model",
+        learners=("trees",),
+        allowed=Numbers(int, ge=1),
+        default=[2, 5, 20],
+        default_for={"pooled_trees": [1, 5, 20]},
     ),
 )
 

@@ -25,6 +25,9 @@ _SLOWER: Settings = {**_USUAL, "hidden_size": 48, "learning_rate": 0.004}
 INITIAL_TRIALS: dict[str, list[Settings]] = {
     "network": [_USUAL],
     "padded": [{**_SLOWER, "learning_rate": 0.001}],
+    "kernel": [{"statistics": "blend", "penalty": "blend", "kernel_width": "blend"}],
+    "pooled_trees": [{"leaf_size": 1}],
+    "element_trees": [{"leaf_size": 2}],
     "janossy": [{**_SLOWER, "arity": 2}],
     "set_transformer": [{**_SLOWER, "hidden_size": 32}],
     "symmetric": [

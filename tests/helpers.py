@@ -56,11 +56,11 @@ class Job:
     recipe: Recipe
 
 
-def job(model="hats", epochs=3, patience=None, seed=0, refit=False, held_out=(), cuda_graph=False, **params):
+def job(model="hats", epochs=3, patience=None, seed=0, parts=(), cuda_graph=False, **params):
     """A small training of a built-in network."""
     params = {"hidden_size": 8, "learning_rate": 0.02, "batch_size": 16, "truncate_k": "all", "mc_samples": 2} | params
     of_model = {h.name: params.pop(h.name) for h in HYPERPARAMETERS if h.stage == "model" and h.name in params}
-    return Job(LEARNERS[model], Recipe(params, of_model, epochs, patience, seed, refit, held_out, cuda_graph))
+    return Job(LEARNERS[model], Recipe(params, of_model, epochs, patience, seed, parts, cuda_graph=cuda_graph))
 
 
 def start(task, job, device=None):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 import torch
+from scipy.special import logit
 
 from search_spaces import hyperparameters
 from search_spaces.declaration import Hyperparameter, Numbers
@@ -14,7 +15,7 @@ from tests.helpers import dataset
 from tests.study.studies import train_study
 from trainables.learners import LEARNERS
 from trainables.learners.one_step import OneStepLearner
-from trainables.learners.pooling import Pooling
+from trainables.learners.pooled.pooling import Pooling
 from trainables.storage import prefixed, under
 from trainables.targets import TARGETS, Number
 from trainables.tasks import TASKS
@@ -34,6 +35,9 @@ class Share(Number):
 
     def decode(self, outputs, scale):
         return outputs.sigmoid()
+
+    def to_outputs(self, predictions, scale):
+        return logit(predictions.clip(0.01, 0.99))
 
 
 @dataclass(frozen=True)
@@ -59,7 +63,7 @@ class Linear:
     def arrays(self):
         return {"weights": self.weights, **prefixed("pooling", self.pooling.arrays())}
 
-    def cost(self, elements):
+    def cost(self, elements, reals):
         return elements * len(self.weights)
 
 
@@ -74,7 +78,7 @@ class Ridge(OneStepLearner):
         slopes = np.linalg.solve(x.T @ x + recipe.model_params["penalty"] * np.eye(x.shape[1]), x.T @ y)
         return Linear(pooling, np.r_[y.mean(), slopes])
 
-    def from_arrays(self, arrays, target):
+    def from_arrays(self, arrays, target, scale):
         return Linear(Pooling(**under("pooling", arrays)), arrays["weights"])
 
 

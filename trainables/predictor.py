@@ -27,7 +27,7 @@ class Predictor:
         saved = export_file.read_models(Path(path), header)
         self._preprocessings = [Preprocessing.from_arrays(under("preprocessing", arrays)) for arrays in saved]
         self._models = [
-            header.learner.load(arrays, params, header.signature.target, preprocessing.scale)
+            header.learner.load_calibrated(arrays, params, header.signature.target, preprocessing.scale)
             for arrays, params, preprocessing in zip(saved, header.params, self._preprocessings, strict=True)
         ]
         thresholds = [arrays["thresholds"] for arrays in saved if "thresholds" in arrays]

@@ -36,6 +36,7 @@ class PredictionTable:
 
     def __init__(self, record: Record, task: str) -> None:
         self.record, self.task, self.target = record, task, record.manifest.target(task)
+        self.entry = record.manifest.tasks[task]
         results = {model: record.result(Pair(task, model)) for model in record.manifest.models_of(task)}
         self.results = {model: result for model, result in results.items() if result}
 
@@ -84,7 +85,7 @@ class PredictionTable:
         return Fold(search.winner, tested, predicted, exported, self._predicted(exported), self._candidate(search))
 
     def _tested(self, search: FinishedSearch) -> list[Run]:
-        """Return the runs behind the test score. These are the final runs. The search picked a retest's model.
+        """Return the runs behind the test score. They are the final runs, since the search favoured a retest's model.
 
         The exception is where retraining lost most of what the trial had learned. The final runs' score would then
         say nothing of the exported model.
@@ -114,26 +115,29 @@ class PredictionTable:
         return Predicted.of(self.target, np.tile(constant, (part.stop - part.start, 1)))
 
     def _candidate(self, search: FinishedSearch) -> Candidate:
-        """Return what the model is ranked by in this fold: its checks or, with a single split, its final runs."""
-        winner = search.winner
+        """Return what the model is ranked by in this fold. It comes from the final runs, which no search has chosen."""
+        winner, runs = search.winner, search.with_purpose("final")
         assert winner and winner.outcome.val_score is not None
         cost, sign = winner.outcome.metrics["cost"], METRICS[self.target.metric].sign
-        folded = winner.pair.fold is not None
-        runs = search.with_purpose("check" if folded else "final")
-        if self.target.format1 or not runs:  # There are no checks while a task has one model, and so no choice.
-            return Candidate(winner.outcome.val_score, cost)
-        constant = self._constant_on_validation(winner)
-        scores = [constant if run.outcome.selection_score is None else run.outcome.selection_score for run in runs]
-        score, error = statistics.fmean(scores), statistics.fmean(run.outcome.val_error for run in runs)
-        if folded:  # Each check has examples of its own, while seeds share theirs.
-            error /= math.sqrt(len(runs))
-        else:
-            if len(scores) > 1:
-                error = math.hypot(error, statistics.stdev(scores) / math.sqrt(len(scores)))
-            for retest in complete(search.with_purpose("retest")):
-                # The search selected this model for its score, so it is credited only with what it surely has.
-                assert retest.outcome.selection_score is not None
-                sure = retest.outcome.selection_score - sign * CLEAR_GAP * retest.outcome.val_error
-                score = sign * max(sign * score, sign * sure)
+        if self.target.format1 or (winner.pair.fold is not None and not self.entry.inner_folds):
+            return Candidate(winner.outcome.val_score, cost)  # Its final runs kept no such score.
         invariant = winner.outcome.invariant or winner.outcome.metrics.get("permutation_variance") == 0
-        return Candidate(score, cost, error, invariant)
+        constant, combines = self._constant_on_validation(winner), bool(winner.members)
+        scores = [constant if run.outcome.selection_score is None else run.outcome.selection_score for run in runs]
+        score = statistics.fmean(scores)
+        if self.entry.inner_folds > 1:
+            useless = float(self.reference["constant_loss"][winner.pair.fold or 0])
+            loss = statistics.fmean(
+                useless if run.outcome.selection_loss is None else run.outcome.selection_loss for run in runs
+            )
+            return Candidate(score, cost, winner.outcome.loss_error, invariant, loss, combines)
+
+        error = statistics.fmean(run.outcome.val_error for run in runs)
+        if len(scores) > 1:
+            error = math.hypot(error, statistics.stdev(scores) / math.sqrt(len(scores)))
+        for retest in complete(search.with_purpose("retest")):
+            # The search selected this model for its score, so it is credited only with what it surely has.
+            assert retest.outcome.selection_score is not None
+            sure = retest.outcome.selection_score - sign * CLEAR_GAP * retest.outcome.val_error
+            score = sign * max(sign * score, sign * sure)
+        return Candidate(score, cost, error, invariant, combines=combines)

@@ -1,7 +1,7 @@
 """A task's results: a summary of each finished model, the recommended one, and the score of the whole procedure."""
 
 import statistics
-from dataclasses import astuple, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from study.analysis import intervals, recommendation, verdicts
@@ -109,9 +109,16 @@ class Analysis:
         """Each model's means over the folds. Their examples overlap, so a mean counts as no surer than one fold."""
         found = {}
         for model, folds in self.table.folds.items():
-            scores, costs, errors, invariant = zip(*(astuple(fold.candidate) for fold in folds), strict=True)
-            cost = statistics.fmean(costs, self.table.examples.shares.tolist())
-            found[model] = Candidate(statistics.fmean(scores), cost, statistics.fmean(errors), all(invariant))
+            each = [fold.candidate for fold in folds]
+            losses = [candidate.loss for candidate in each if candidate.loss is not None]
+            found[model] = Candidate(
+                score=statistics.fmean(candidate.score for candidate in each),
+                cost=statistics.fmean([candidate.cost for candidate in each], self.table.examples.shares.tolist()),
+                error=statistics.fmean(candidate.error for candidate in each),
+                invariant=all(candidate.invariant for candidate in each),
+                loss=statistics.fmean(losses) if losses else None,
+                combines=each[0].combines,
+            )
         return found
 
     @cached_property
@@ -149,6 +156,8 @@ class Analysis:
         numbers |= _named("constant_difference", judged.over_constant) | _named("size_difference", judged.over_size)
         numbers |= {"val_score": statistics.fmean(run.outcome.val_score or 0 for run in winners)}
         numbers |= {"selection_score": self._candidates[model].score, "failed_seeds": len(failed_seeds)}
+        if (loss := self._candidates[model].loss) is not None:
+            numbers["selection_loss"] = loss
         return replace(
             summary,
             verdict=judged.verdict,
@@ -214,28 +223,30 @@ class Analysis:
                 f"Every retrained model was clearly worse on validation than the winning trial{where(retested)}, so "
                 f"that trial's own model was tested and exported. The exported model has {exported:.4g} on test data."
             )
-        checks = [run for search in result for run in search.with_purpose("check")]
-        if lost := len(checks) - len(complete(checks)):
-            sentences["checks"] = (
-                f"{lost} of its {len(checks)} checks diverged or failed, and rank it as a constant would."
-            )
-        if not checks and len(folds) > 1 and len(self.ranking) > 1 and not self.table.target.format1:
-            sentences["unchecked"] = (
-                "It was the only model when it finished, so it has no checks, and is ranked by a score that the search "
-                "has flattered. A launch with it in the study file adds them."
-            )
+        if shares := _mean_shares(folds):
+            sentences["members"] = f"Its members' weights are {', '.join(f'{m} {w:.0%}' for m, w in shares.items())}."
         models = self.record.manifest.models
         trials = {name: found[0].trials for name, found in self.table.results.items() if models[name].has_epochs}
         if model in trials and 2 * trials[model] <= max(trials.values()):
             sentences["trials"] = f"Its search had {trials[model]} trials, and another model's {max(trials.values())}."
         feature = ANSWER_FEATURES.get(self.record.manifest.tasks[self.task].options["task"], "")
-        if any(fold.winner.params.get(feature) for fold in folds):
+        drawn_on = [fold for name in (model, *shares) for fold in self.table.folds.get(name, [])]
+        if any(fold.winner.params.get(feature) for fold in drawn_on):
             sentences["aided"] = f"It was given {feature}, a feature that contains this task's answer."
         return sentences
 
 
 def _named(name: str, interval: Interval) -> Scores:
     return {name: interval.value, f"{name}_low": interval.low, f"{name}_high": interval.high}
+
+
+def _mean_shares(folds: list[Fold]) -> Scores:
+    """Return the weight of each member of an ensemble, averaged over the folds, from the largest down."""
+    total: Scores = {}
+    for fold in folds:
+        for name, share in fold.exported.outcome.shares.items():
+            total[name] = total.get(name, 0) + share / len(folds)
+    return dict(sorted(total.items(), key=lambda item: -item[1]))
 
 
 def _measurements(folds: list[Fold]) -> Scores:

@@ -15,7 +15,7 @@ from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from study.compute.capacity import Capacity
-from study.compute.worker import Job, Report, Worker
+from study.compute.worker import Job, Parcel, Report, Worker
 from study.record import folder
 from study.record.runs import Run
 from study.search.recipes import recipe
@@ -62,6 +62,7 @@ class _Searcher(_NeverRestored, Searcher):
 
     def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
         run, trial = self.runs.pop(trial_id), self.trials.pop(trial_id)
+        trial.config["job"].parcel.discard()
         if error and not run.finished and not self.error:  # Workers report their errors, so this one died.
             with self.guarded():
                 self.scheduler.report_death(run, _cause(trial.get_error()))
@@ -71,12 +72,11 @@ class _Searcher(_NeverRestored, Searcher):
         return Job(
             task=(run.pair.task, run.pair.fold),
             learner=plan.spec.models[run.pair.model].learner,
-            recipe=recipe(plan, record, run),
+            parcel=Parcel(recipe(plan, record, run), record.checkpoint(run)),
             rungs=self.scheduler.rungs(run),
             test=run.is_tested,
             inspect=run.repeat == 0,
             checkpoint_seconds=plan.spec.resources.checkpoint_seconds,
-            checkpoint=record.checkpoint(run),
         )
 
 

@@ -16,18 +16,40 @@ from trainables.storage import Arrays
 REPORT_SECONDS = 1.0  # Short epochs are reported together.
 
 
+class Parcel:
+    """A run's recipe and checkpoint, which can hold large arrays, on their way to a worker.
+
+    Tune copies a trial's config, sends it back with every report, keeps it to the end and then writes it as JSON. So
+    the arrays go through Ray's object store, and both ends let go of them once they are no longer needed.
+    """
+
+    def __init__(self, recipe: Recipe, checkpoint: Arrays | None) -> None:
+        content = (recipe, checkpoint)
+        self._content: Any = ray.put(content) if checkpoint or recipe.members else content
+
+    def __deepcopy__(self, memo: object) -> "Parcel":
+        return self
+
+    def open(self) -> tuple[Recipe, Arrays | None]:
+        content = self._content if isinstance(self._content, tuple) else ray.get(self._content)
+        self.discard()
+        return content
+
+    def discard(self) -> None:
+        self._content = None
+
+
 @dataclass(frozen=True)
 class Job:
     """All that a worker is told of a run."""
 
     task: tuple[str, int | None]  # its name and fold
     learner: Learner
-    recipe: Recipe
+    parcel: Parcel
     rungs: list[int]  # epochs after which the driver must be asked whether to go on
     test: bool  # whether it ends on the test data
     inspect: bool  # whether it also gives what the report shows of a model
     checkpoint_seconds: float
-    checkpoint: Arrays | None  # to go on from
 
     def __str__(self) -> str:
         return "job"  # Tune puts this in names and paths
@@ -69,7 +91,7 @@ class Worker(tune.Trainable):
         outcome = training.outcome
         while True:
             training.advance(job.test)
-            if outcome.state == "complete" and not job.recipe.held_out:
+            if outcome.state == "complete":
                 return Report(outcome, training.arrays(job.inspect) if job.test else training.checkpoint())
             if outcome.state != "running":
                 return Report(outcome, None)
@@ -80,8 +102,9 @@ class Worker(tune.Trainable):
                 return Report(outcome, None)
 
     def _begin(self) -> Training:
-        training = self.job.learner.start(ray.get(self.tasks[self.job.task]), self.job.recipe)
-        if self.job.checkpoint:
-            training.restore(self.job.checkpoint)
+        recipe, checkpoint = self.job.parcel.open()
+        training = self.job.learner.start(ray.get(self.tasks[self.job.task]), recipe)
+        if checkpoint:
+            training.restore(checkpoint)
         self._saved, training.outcome.host = training.outcome.seconds, socket.gethostname()
         return training

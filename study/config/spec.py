@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, TypeVar, get_args, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
-from search_spaces import PRESETS
+from search_spaces import PRESETS, defaults
 from search_spaces.declaration import Space
 from search_spaces.hyperparameters import HYPERPARAMETERS
 from study.config import model_entries, plugins, space_entries, yaml_file
@@ -28,7 +28,7 @@ Entry = TypeVar("Entry")
 
 
 class Budget(BaseModel):
-    """How much is trained. `trials` and `seeds` may grow from one launch to the next, and the rest must stay."""
+    """How much is trained. `trials` and `seeds` may grow from one launch to the next."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -38,6 +38,12 @@ class Budget(BaseModel):
     seeds: Annotated[int, Field(ge=1, le=1000, strict=True)] = 3
     seed: Annotated[int, Field(ge=0, strict=True)] = 0
     search: Literal["adaptive", "random"] = "adaptive"
+    inner_folds: Annotated[int, Field(ge=1, le=20, strict=True)] | None = None  # None suits it to each task.
+
+    def with_defaults(self, defaults: Mapping[str, Any]) -> "Budget":
+        """Return the budget with these values for the keys that the study file does not give."""
+        values = {**self.model_dump(), **defaults, **self.model_dump(exclude_unset=True)}
+        return Budget.model_construct(self.model_fields_set, **values)
 
     @property
     def rungs(self) -> list[int]:
@@ -83,6 +89,7 @@ class Spec:
     resources: Resources
     space: Space  # the user's ranges, which replace the models' defaults
     code: list[Path]  # modules and packages beside the study file that its models need
+    automatic: bool = False  # The file names no models. `models` then has the candidates, of which the plan picks some.
     source: str = ""  # the study file's full path, or the preset
 
     def given_space(self, model: str) -> Space:
@@ -93,7 +100,7 @@ class Spec:
     def with_options(self, trials: int | None = None, minutes: float | None = None) -> "Spec":
         """Return the study with a command's options in place of the file's."""
         given = {key: value for key, value in {"trials": trials, "minutes": minutes}.items() if value is not None}
-        settings = self.budget.model_dump() | self.resources.model_dump() | given
+        settings = self.budget.model_dump(exclude_unset=True) | self.resources.model_dump() | given
         with within("the command's options"):
             return replace(self, budget=Budget.model_validate(settings), resources=Resources.model_validate(settings))
 
@@ -120,14 +127,17 @@ def read(source: str) -> Spec:
 def parse(content: object, name: str, folder: Path) -> Spec:
     """Paths in `content` are relative to `folder`."""
     settings = _settings(content)
-    models = _named("model", _listed(settings, "models"), LEARNERS, partial(model_entries.parse, folder))
+    automatic = settings.get("models") is None
+    entries = list(defaults.CANDIDATES) if automatic else _listed(settings, "models")
+    models = _named("model", entries, LEARNERS, partial(model_entries.parse, folder))
     with within("space"):
         # The arguments of a user's own model get their values in its own entry.
         declared = {name: h for model in models.values() for name, h in model.hyperparameters.items() if h.is_built_in}
         space = space_entries.parse(settings.get("space"), declared)
     tasks = _named("task", _listed(settings, "tasks"), TASKS, partial(_task, folder))
     code = [] if all(built_in_name(model.learner) for model in models.values()) else plugins.local_code(folder)
-    return Spec(name, models, tasks, Budget.model_validate(settings), Resources.model_validate(settings), space, code)
+    budget, resources = Budget.model_validate(settings), Resources.model_validate(settings)
+    return Spec(name, models, tasks, budget, resources, space, code, automatic)
 
 
 def _settings(content: object, *more: str) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from study.record.manifest import Manifest
 
 def show_plan(console: Console, plan: Plan, stored: Manifest | None) -> None:
     """`stored` is the manifest of the folder that the plan would continue."""
-    from study.search import retraining, suggestions  # They import Optuna, so a launch checks its input first.
+    from study.search import suggestions  # It imports Optuna, so a launch checks its input first.
 
     show_tasks(console, plan, plan.datasets)
     spaces = list(plan.spaces.values())
@@ -23,25 +23,25 @@ def show_plan(console: Console, plan: Plan, stored: Manifest | None) -> None:
         table.add_row(pair.task, pair.model, *(_values(space[name]) for name in common), others)
     console.print("", table, "")
     show_skipped(console, plan)
+    if plan.spec.automatic:
+        console.print("The study file names no models, so these were chosen for the size and shape of the data.")
 
-    budget, searches, trainings, checks = plan.spec.budget, 0, 0, 0
+    budget, searches, trainings = plan.spec.budget, 0, 0
     for pair in plan.spaces:
-        data, models = plan.datasets[pair.task], sum(other.task == pair.task for other in plan.spaces)
-        folds = len(data.folds) or 1
+        folds = len(plan.datasets[pair.task].splits)
         searches += folds
         trainings += folds * (suggestions.trial_limit(plan, pair, budget.trials) + budget.seeds)
-        checks += folds * retraining.number_of_checks(bool(data.folds), models, data.target)
     line = f"{len(plan.spaces)} pairs"
     if searches > len(plan.spaces):
         line += f", as {searches} searches over their folds,"
     line += f" x ({budget.trials} trials + {budget.seeds} final runs)"
-    if checks:
-        line += f" + {checks:,} checks to rank the models by"
     if spared := searches * (budget.trials + budget.seeds) - trainings:
         line += f" - {spared:,} trials that would repeat others"
-    line += f" = {trainings + checks:,} trainings of at most {budget.epochs} epochs"
-    if budget.rungs:
-        line += f"; weak trials stop after epoch {', '.join(map(str, budget.rungs))}"
+    line += f" = {trainings:,} trainings"
+    if any(model.learner.has_epochs for model in plan.spec.models.values()):
+        line += f" of at most {budget.epochs} epochs"
+        if budget.rungs and budget.trials > 1:
+            line += f"; weak trials stop after epoch {', '.join(map(str, budget.rungs))}"
     console.print(line)
     if stored:
         show_continuation(console, plan, stored)

@@ -29,9 +29,6 @@ class Progress:
         record, searches = scheduler.record, scheduler.searches
         # All of these are by search.
         self._planned_trials = {search: scheduler.trial_limit(search) for search in searches}
-        self._planned_retrainings = {
-            s: len(retraining.planned(record.manifest, s.task, scheduler.seeds)) for s in searches
-        }
         self._finished_trials: Counter[Pair] = Counter()
         self._trial_seconds = dict.fromkeys(searches, 0.0)  # of the finished trials together
         self._best: dict[Pair, Run] = {}
@@ -102,11 +99,11 @@ class Progress:
 
     def _retrainings_left(self, search: Pair) -> int:
         if search in self.scheduler.open:
-            return self._planned_retrainings[search]
+            return self.scheduler.seeds
         return len(retraining.missing(self.scheduler.record, search, self.scheduler.seeds))
 
     def _done_and_total(self) -> tuple[int, int]:
-        total = sum(self._planned_trials.values()) + sum(self._planned_retrainings.values())
+        total = sum(self._planned_trials.values()) + len(self._planned_trials) * self.scheduler.seeds
         left = sum(self._trials_left(search) + self._retrainings_left(search) for search in self.scheduler.searches)
         return total - left, total
 
@@ -119,7 +116,9 @@ class Progress:
         outcome = run.outcome
         score = "" if outcome.val_score is None else f", validation {self._metric(run.pair)} {outcome.val_score:.4g}"
         error = f": {outcome.error.splitlines()[0]}" if outcome.error else ""
-        return f"{run.name}: {outcome.state} at epoch {len(outcome.curve)}{score}{error}"
+        has_epochs = self.scheduler.plan.spec.models[run.pair.model].learner.has_epochs
+        epoch = f" at epoch {len(outcome.curve)}" if has_epochs else ""
+        return f"{run.name}: {outcome.state}{epoch}{score}{error}"
 
     def _table(self) -> Group:
         scheduler, room = self.scheduler, max(1, self.console.height - 5)
@@ -134,7 +133,7 @@ class Progress:
                 search.task + ("" if search.fold is None else f", fold {search.fold}"),
                 search.model,
                 f"{self._finished_trials[search]}/{self._planned_trials[search]}",
-                f"{len(scheduler.record.winner_runs(search))}/{self._planned_retrainings[search]}",
+                f"{len(scheduler.record.winner_runs(search))}/{self.scheduler.seeds}",
                 "" if score is None else f"{self._metric(search)} {score:.4g}",
                 ", ".join(f"epoch {epoch}" for epoch in epochs if epoch),
             )

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from search_spaces.declaration import Dimension
-from study.config.plan import Pair, Plan
+from study.config.plan import Pair, Plan, without_idle_ensembles
 from study.record import format1
 from study.record.manifest import Manifest, encoded
 from trainables import learners
@@ -22,8 +22,9 @@ Value = TypeVar("Value")
 
 def checked_plan(folder: Path, stored: Manifest, plan: Plan) -> Plan:
     """Return the plan with the names, spaces and rules that the stored study began with, or refuse it."""
-    plan = _with_stored_names(stored, plan)
+    plan = _with_stored_names(stored, _with_stored_defaults(stored, plan))
     plan = format1.continued(stored, plan)
+    plan = without_idle_ensembles(replace(plan, inner_folds=_kept_inner_folds(stored, plan)))
     wanted = Manifest.of(plan)
     stored = format1.with_fingerprints(stored, wanted)
     if reason := format1.why_not_resumable(stored, wanted, plan):
@@ -31,7 +32,7 @@ def checked_plan(folder: Path, stored: Manifest, plan: Plan) -> Plan:
             f"{folder} cannot be resumed or extended: {reason}. "
             "study.report and study.predict still open it; give a new --out to run the study again"
         )
-    old, new = (manifest.budget.model_dump(exclude={"trials", "seeds"}) for manifest in (stored, wanted))
+    old, new = (manifest.budget.model_dump(exclude={"trials", "seeds", "inner_folds"}) for manifest in (stored, wanted))
     changes = {
         "budget": list(_differences(old, new)),
         "task": list(_task_changes(stored, wanted)),
@@ -64,6 +65,21 @@ def extended_manifest(stored: Manifest, plan: Plan) -> Manifest:
     )
 
 
+def _with_stored_defaults(stored: Manifest, plan: Plan) -> Plan:
+    """The default epochs depend on the models and tasks. If the study file never gave them, they stay as they were."""
+    kept = stored.budget.model_dump(include={"epochs", "patience"} - stored.budget.model_fields_set)
+    return replace(plan, spec=replace(plan.spec, budget=plan.spec.budget.with_defaults(kept)))
+
+
+def _kept_inner_folds(stored: Manifest, plan: Plan) -> dict[str, int]:
+    """A task keeps what it began with, whatever the default is now. Another value in the study file is a change."""
+    kept = dict(plan.inner_folds)
+    for name in kept.keys() & stored.tasks.keys():
+        if plan.spec.budget.inner_folds is None or kept[name] == max(stored.tasks[name].inner_folds, 1):
+            kept[name] = stored.tasks[name].inner_folds
+    return kept
+
+
 def _appended(old: dict[Any, Value], new: dict[Any, Value]) -> dict[Any, Value]:
     return old | {key: value for key, value in new.items() if key not in old}
 
@@ -78,6 +94,8 @@ def _with_stored_names(stored: Manifest, plan: Plan) -> Plan:
     def is_same_task(old: str, new: str) -> bool:
         entry, data = stored.tasks[old], plan.datasets[new]
         if entry.options != {"task": spec.tasks[new].kind, **spec.tasks[new].options}:
+            return False
+        if spec.budget.inner_folds and plan.inner_folds[new] != max(entry.inner_folds, 1):
             return False
         return entry.data == format1.as_format1_dataset(entry, data).fingerprint()
 
@@ -100,7 +118,8 @@ def _with_stored_names(stored: Manifest, plan: Plan) -> Plan:
         models={models[name]: model for name, model in spec.models.items()},
     )
     datasets = {tasks[name]: data for name, data in plan.datasets.items()}
-    return Plan(spec, datasets, by_pair(plan.spaces), by_pair(plan.skipped), renamed)
+    inner_folds = {tasks[name]: count for name, count in plan.inner_folds.items()}
+    return Plan(spec, datasets, inner_folds, by_pair(plan.spaces), by_pair(plan.skipped), renamed)
 
 
 def _old_names(
@@ -117,8 +136,9 @@ def _old_names(
 
 def _task_changes(stored: Manifest, wanted: Manifest) -> Iterator[str]:
     for name in (name for name in wanted.tasks if name in stored.tasks):
-        old, new = stored.tasks[name], wanted.tasks[name]
-        yield from _differences({**old.options, "data": old.data}, {**new.options, "data": new.data}, f"tasks.{name}.")
+        entries = stored.tasks[name], wanted.tasks[name]
+        old, new = ({**task.options, "data": task.data, "inner_folds": max(task.inner_folds, 1)} for task in entries)
+        yield from _differences(old, new, f"tasks.{name}.")
 
 
 def _model_changes(stored: Manifest, wanted: Manifest) -> Iterator[str]:

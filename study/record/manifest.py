@@ -23,6 +23,7 @@ class TaskEntry:
     signature: Signature
     folds: int  # 0 for a single split
     description: list[str]
+    inner_folds: int  # as in the plan
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,9 @@ class Manifest:
             sets, entry = data.sets, spec.tasks[name]
             schema = data.schema or Schema.generic(sets.tokens.shape[1], sets.reals.shape[1], sets.max_members > 1)
             signature, options = Signature(schema, sets.ordered, data.target), {"task": entry.kind, **entry.options}
-            tasks[name] = TaskEntry(options, data.fingerprint(), signature, len(data.folds), plan.describe(name))
+            tasks[name] = TaskEntry(
+                options, data.fingerprint(), signature, len(data.folds), plan.describe(name), plan.inner_folds[name]
+            )
         models = {name: model.learner for name, model in spec.models.items()}
         given = {pair: spec.given_space(pair.model) for pair in plan.spaces}
         return cls(secrets.token_hex(4), spec.name, spec.source, spec.budget, models, tasks, plan.spaces, given, {})
@@ -69,7 +72,9 @@ class Manifest:
         tasks = {}
         for name, task in content["tasks"].items():
             signature = Signature.from_json(task["target"])
-            tasks[name] = TaskEntry(task["options"], task["data"], signature, task["folds"], task["description"])
+            tasks[name] = TaskEntry(
+                task["options"], task["data"], signature, task["folds"], task["description"], task.get("inner_folds", 0)
+            )
         spaces = {Pair(task, model): _decoded(space) for task, model, space in content["spaces"]}
         results = None
         if "results" in content:
@@ -80,6 +85,7 @@ class Manifest:
             given = {pair: _decoded(common | own.get(pair.model, {})) for pair in spaces}
         models = {name: learners.from_json(model) for name, model in content["models"].items()}
         budget, left_out = Budget(**content["budget"]), tuple(Pair(*pair) for pair in content.get("left_out", ()))
+        budget = Budget.model_construct(set(content.get("budget_given", content["budget"])), **budget.model_dump())
         return cls(
             content["id"], content["name"], content["source"], budget, models, tasks, spaces, given, results, left_out
         )
@@ -88,13 +94,16 @@ class Manifest:
         assert self.results is not None
         tasks = {}
         for name, task in self.tasks.items():
-            tasks[name] = {key: getattr(task, key) for key in ("options", "data", "folds", "description")}
+            tasks[name] = {
+                key: getattr(task, key) for key in ("options", "data", "folds", "description", "inner_folds")
+            }
             tasks[name]["target"] = task.signature.to_json()
         return {
             "id": self.id,
             "name": self.name,
             "source": self.source,
             "budget": self.budget.model_dump(),
+            "budget_given": sorted(self.budget.model_fields_set),
             "models": {name: learners.to_json(learner) for name, learner in self.models.items()},
             "tasks": tasks,
             "spaces": [[pair.task, pair.model, encoded(space)] for pair, space in self.spaces.items()],

@@ -29,6 +29,7 @@ def make(data: Dataset) -> Arrays:
         "names": as_array(list(map(str, test if data.names is None else np.asarray(data.names)[test]))),
         "groups": as_array([] if data.groups is None else list(map(str, np.asarray(data.groups)[test]))),
         "constant_on_validation": np.array([fold[CONSTANT].outcome.kept_score for fold in trained]),
+        "constant_loss": np.array([fold[CONSTANT].outcome.curve[0]["val_loss"] for fold in trained]),
     }
     for name in BASELINES:
         reference[f"predictions/{name}"] = np.concatenate([fold[name].arrays()["predictions"] for fold in trained])

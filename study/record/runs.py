@@ -7,7 +7,8 @@ from study.config.plan import Pair
 from trainables.learners.training import Outcome, Params
 from trainables.targets.metrics import METRICS
 
-Purpose = Literal["final", "check", "retest"]  # study.search.retraining explains them.
+Purpose = Literal["final", "retest"]  # study.search.retraining explains them.
+MemberKeys = dict[str, list[str]]  # For each model in an ensemble, these are the names of its runs, one for each seed.
 
 
 @dataclass
@@ -21,6 +22,7 @@ class Run:
     versions: dict[str, str] = field(default_factory=dict)
     outcome: Outcome = field(default_factory=Outcome)
     purpose: Purpose = "final"  # of a run after the search
+    members: MemberKeys = field(default_factory=dict)  # of an ensemble
     implied: Params = field(default_factory=dict)  # neutral values of hyperparameters that cannot matter in this run
 
     @property
@@ -68,6 +70,12 @@ def signed_score(run: Run, metric: str) -> float:
     return METRICS[metric].sign * run.outcome.val_score
 
 
+def merit(run: Run, metric: str) -> float:
+    """Return what a search goes by, with higher being better: the out-of-fold loss if there is one, or the score."""
+    loss = run.outcome.selection_loss
+    return signed_score(run, metric) if loss is None else -loss
+
+
 def complete(runs: list[Run]) -> list[Run]:
     return [run for run in runs if run.outcome.state == "complete"]
 
@@ -76,6 +84,8 @@ def best_on_validation(runs: list[Run], metric: str) -> Run | None:
     """Return the complete run whose kept model did best on the validation examples. Of equals, it is the first."""
 
     def rank_key(run: Run) -> float:
+        if run.outcome.selection_loss is not None:
+            return -run.outcome.selection_loss
         known = (run.outcome.kept_score, run.outcome.val_score, 0)  # Format 1 has only the second, or neither.
         return METRICS[metric].sign * next(score for score in known if score is not None)
 

@@ -21,7 +21,7 @@ from study.record import damage, folder, format1, growth
 from study.record.distributions import distribution
 from study.record.folder import DATABASE
 from study.record.manifest import Manifest, ResultEntry
-from study.record.runs import FinishedSearch, Purpose, Run
+from study.record.runs import FinishedSearch, MemberKeys, Purpose, Run
 from trainables.errors import InputError
 from trainables.learners.training import Outcome, Params
 from trainables.storage import Arrays, Unreadable, building, load_arrays, save_arrays
@@ -85,17 +85,17 @@ class Record:
     def runs(self) -> list[Run]:
         return [run for search in self.trials for run in (*self.trials[search], *self.retrainings[search])]
 
-    def add_trial(self, search: Pair, params: Params, seed: int) -> Run:
+    def add_trial(self, search: Pair, params: Params, seed: int, members: MemberKeys) -> Run:
         """Enter the next trial of a search."""
         space = self.manifest.spaces[search.without_fold]
         template = optuna.trial.create_trial(
             state=TrialState.RUNNING,
             params=params,
             distributions={key: distribution(space[key]) for key in params},
-            user_attrs={"seed": seed},
+            user_attrs={"seed": seed, "members": members},
         )
         template.datetime_start = datetime.now()
-        run = self._run(search, trial=len(self.trials[search]), params=params, seed=seed)
+        run = self._run(search, trial=len(self.trials[search]), params=params, seed=seed, members=members)
         self._trial_ids[search, run.trial] = self.storage.create_new_trial(self._study_ids[search], template)
         self.trials[search].append(run)
         return run
@@ -114,6 +114,8 @@ class Record:
             self.storage.set_study_user_attr(self._study_ids[run.pair], key, kept)
             self.retrainings[run.pair].append(run)
         self._path("checkpoints", run).unlink(missing_ok=True)
+        if not run.is_trial and run.seed == (trial := self.trials[run.pair][run.trial]).seed:
+            self._path("leaders", trial).unlink(missing_ok=True)  # The trial's own model is now among the finals.
 
     # Searches as they stand now
 
@@ -176,8 +178,9 @@ class Record:
     def checkpoint(self, run: Run) -> Arrays | None:
         """Return where a run goes on from. Without a readable checkpoint it starts anew, to the same result."""
         path = self._path("checkpoints", run)
-        if run.kind == "retest" and not path.exists():
-            path = self._path("leaders", self.trials[run.pair][run.trial])
+        trial = self.trials[run.pair][run.trial]
+        if not run.is_trial and run.seed == trial.seed and not path.exists():  # It is that trial's own model.
+            path = self._path("leaders", trial)
         try:
             return load_arrays(path)
         except Unreadable:
@@ -223,7 +226,8 @@ class Record:
         self.trials[search] = []
         for trial in self.storage.get_all_trials(study_id, deepcopy=False):
             self._trial_ids[search, trial.number] = trial._trial_id
-            kept = {"trial": trial.number, "params": trial.params, "seed": trial.user_attrs["seed"]}
+            begun = {name: value for name, value in trial.user_attrs.items() if name in ("seed", "members")}
+            kept = {"trial": trial.number, "params": trial.params, **begun}
             self.trials[search].append(
                 self._run(search, **trial.user_attrs["run"] if trial.state.is_finished() else kept)
             )

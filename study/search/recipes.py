@@ -2,32 +2,36 @@
 
 import numpy as np
 
-from study.config.plan import Plan
+from study.config.plan import Pair, Plan
 from study.record.runs import Run
 from study.record.store import Record
-from study.search.retraining import CHECKS
+from study.search import members
 from study.search.selection import last_sound_epoch
-from trainables.data.splits import inner_part
+from trainables.data.splits import inner_parts
 from trainables.learners.training import Recipe
 
 
 def recipe(plan: Plan, record: Record, run: Run) -> Recipe:
-    """Under cross-validation examples are few, so a winner is retrained on the validation examples too.
-
-    It then has nothing to stop early on, and trains until the last epoch at which the winner was near its best.
-    """
     budget, cuda_graph = plan.spec.budget, plan.spec.resources.cuda_graphs
     params = plan.spec.models[run.pair.model].split(run.settings)
-    if run.kind in ("final", "check") and run.pair.fold is not None:
+    if plan.inner_folds[run.pair.task] == 0 and run.kind == "final" and run.pair.fold is not None:
+        # Format 1 retrained a winner on the validation examples too, up to its last epoch near its best.
         epochs = last_sound_epoch(record.trials[run.pair][run.trial], record.manifest.metric(run.pair.task))
-        held_out = _held_out(plan, run) if run.kind == "check" else ()
-        return Recipe(*params, epochs, None, run.seed, refit=True, held_out=held_out, cuda_graph=cuda_graph)
-    return Recipe(*params, budget.epochs, budget.patience, run.seed, cuda_graph=cuda_graph)
+        return Recipe(*params, epochs, None, run.seed, refit=True, cuda_graph=cuda_graph)
+    parts, combined = _parts(plan, run.pair), members.of_run(record, run)
+    return Recipe(*params, budget.epochs, budget.patience, run.seed, parts, members=combined, cuda_graph=cuda_graph)
 
 
-def _held_out(plan: Plan, run: Run) -> tuple[int, ...]:
-    """Return a check's part of its fold's training examples. No trial was judged on them, and all models share them."""
-    assert run.pair.fold is not None and run.repeat is not None
-    data, rng = plan.datasets[run.pair.task], np.random.default_rng(plan.seed(run.pair._replace(model=""), "checks"))
-    train = data.folds[run.pair.fold].train
-    return tuple(train[inner_part(data.targets[train], data.units[train], run.repeat, CHECKS, rng)].tolist())
+def _parts(plan: Plan, search: Pair) -> tuple[int, ...]:
+    """Return the parts of inner cross-validation, if the task has it. All models and runs of a fold share them.
+
+    Validation examples that the user has named are never trained on.
+    """
+    data, count = plan.datasets[search.task], plan.inner_folds[search.task]
+    if count < 2:
+        return ()
+    train, validation, _ = data.splits[search.fold or 0]
+    free = np.concatenate([train, validation]) if data.may_train_on_validation else train
+    rng = np.random.default_rng(plan.seed(search._replace(model=""), "parts"))
+    parts = inner_parts(data.targets[free], data.units[free], count, rng).tolist()
+    return (*parts, *[-1] * (len(train) + len(validation) - len(free)))

@@ -1,35 +1,20 @@
 """The runs that a search's winning trial gets.
 
-A `final` run retrains the winner on a fresh seed, and is tested. A `check` retrains it without a part of the training
-examples, and is scored on that part. A `retest` gives the test data to the winning trial's own model, if every final
-run fell clearly short of it.
+A `final` run retrains the winner on a fresh seed, and is tested. Under inner cross-validation the first final run is
+the winning trial's own model. A `retest` gives the test data to that model, if every final run fell clearly short.
 """
 
 import math
 
 from study.config.plan import Pair
-from study.record.manifest import Manifest
 from study.record.runs import Purpose, Run, best_on_validation, signed_score
 from study.record.store import Record
 from study.search.selection import negligible
 from trainables.targets import Target
 from trainables.targets.metrics import METRICS
 
-CHECKS = 3
 CLEAR_GAP = 2  # standard errors
 RunKey = tuple[Purpose, int]
-
-
-def number_of_checks(folded: bool, models: int, target: Target) -> int:
-    """Under cross-validation, final runs train on the validation examples too. Checks then rank the models."""
-    return CHECKS if folded and models > 1 and not target.format1 else 0
-
-
-def planned(manifest: Manifest, task: str, seeds: int) -> list[RunKey]:
-    """Return the purpose and number of each run that every winner on this task gets."""
-    checks = number_of_checks(bool(manifest.tasks[task].folds), len(manifest.models_of(task)), manifest.target(task))
-    counts: dict[Purpose, int] = {"final": seeds, "check": checks}
-    return [(purpose, number) for purpose, count in counts.items() for number in range(count)]
 
 
 def needed(record: Record, search: Pair, seeds: int) -> list[RunKey]:
@@ -37,7 +22,7 @@ def needed(record: Record, search: Pair, seeds: int) -> list[RunKey]:
     winner = record.winner(search)
     if winner is None:
         return []
-    runs = planned(record.manifest, search.task, seeds)
+    runs: list[RunKey] = [("final", number) for number in range(seeds)]
     finals = [run for run in record.winner_runs(search) if ("final", run.repeat) in runs and run.purpose == "final"]
     if len(finals) == seeds and _fell_short(winner, finals, record.manifest.target(search.task)):
         runs.append(("retest", 0))

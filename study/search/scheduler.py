@@ -15,7 +15,7 @@ from study.record import reference
 from study.record.manifest import ResultEntry
 from study.record.runs import Run, complete
 from study.record.store import Record, SearchResult
-from study.search import retraining, selection, suggestions
+from study.search import members, retraining, selection, suggestions
 from study.search.pruning import Pruner
 from trainables.errors import InputError
 from trainables.learners.training import Outcome
@@ -45,12 +45,15 @@ class Scheduler:
         self.versions = {"python": platform.python_version(), **{name: version(name) for name in PACKAGES}}
         self.searches = [search for pair in plan.spaces for search in record.manifest.searches(pair)]
         # A launch that asks for less than an earlier one takes nothing away, and new pairs get as much as old ones.
-        self.trials = max(self.budget.trials, *(len(record.trials[search]) for search in self.searches))
+        self.ensembles = dict.fromkeys(s for s in self.searches if plan.spec.models[s.model].learner.combines)
+        searched = [search for search in self.searches if search not in self.ensembles]
+        self.trials = max(self.budget.trials, *(len(record.trials[search]) for search in searched))
         seed_counts = (len(fold.with_purpose("final")) for pair in plan.spaces for fold in record.result(pair))
         self.seeds = max([self.budget.seeds, *seed_counts])
         self.deadline = time.monotonic() + 60 * (self.minutes or math.inf) - _seconds_spent(record.runs())
 
-        self.open = dict.fromkeys(filter(self._is_open, self.searches))  # the searches that still need trials
+        self.open = dict.fromkeys(filter(self._is_open, searched))  # the searches that still need trials
+        self.open |= dict.fromkeys(filter(self._ensemble_is_open, self.ensembles))
         self.active: dict[str, Run] = {}  # the runs in training, by name
         self._pruners = {
             search: Pruner(self.budget.rungs, [run for run in record.trials[search] if run.finished])
@@ -80,6 +83,12 @@ class Scheduler:
         return time.monotonic() > self.deadline
 
     def trial_limit(self, search: Pair) -> int:
+        """An ensemble has a trial for each set of members that it has had, and gets one more while it is open."""
+        if search in self.ensembles:
+            trials = self.record.trials[search]
+            return len(trials) + (
+                search in self.open and (self._awaits_members(search) or self._has_new_members(search))
+            )
         return suggestions.trial_limit(self.plan, search, self.trials)
 
     def next(self) -> Run | None:
@@ -146,21 +155,42 @@ class Scheduler:
             return False
         return result.minutes is None or (self.minutes or math.inf) > result.minutes
 
+    def _ensemble_is_open(self, search: Pair) -> bool:
+        return not self.record.search_result(search) or self._awaits_members(search) or self._has_new_members(search)
+
+    def _awaits_members(self, ensemble: Pair) -> bool:
+        others = members.searches_to_combine(self.plan, ensemble)
+        return any(other in self.open for other in others) or any(
+            retraining.missing(self.record, other, self.seeds) for other in others
+        )
+
+    def _has_new_members(self, ensemble: Pair) -> bool:
+        trials = self.record.trials[ensemble]
+        return not trials or trials[-1].members != members.current(self.plan, self.record, ensemble, self.seeds)
+
     def _wants_trial(self, search: Pair) -> bool:
-        """However late it is, each search gets one trial."""
+        """However late it is, each search gets one trial, and an ensemble gets its members."""
+        if search in self.ensembles:
+            return not self._awaits_members(search) and self._has_new_members(search)
         return len(self.record.trials[search]) < (1 if self.out_of_time else self.trial_limit(search))
 
     def _new_trial(self, search: Pair) -> Run:
         trials = self.record.trials[search]
-        params = suggestions.suggest(self.plan, search, trials)
-        return self.record.add_trial(search, params, self.plan.seed(search, "trial", len(trials)))
+        seed = self.plan.seed(search, "trial", len(trials))
+        if search in self.ensembles:
+            return self.record.add_trial(search, {}, seed, members.current(self.plan, self.record, search, self.seeds))
+        return self.record.add_trial(search, suggestions.suggest(self.plan, search, trials), seed, {})
 
     def _leader(self, search: Pair) -> Run | None:
-        return selection.winner(self.record.trials[search], self.record.manifest.metric(search.task))
+        """An ensemble's earlier trials had other members, so only its last can win."""
+        trials = self.record.trials[search][-1:] if search in self.ensembles else self.record.trials[search]
+        return selection.winner(trials, self.record.manifest.metric(search.task))
 
     def _end_if_searched(self, search: Pair) -> None:
         trials = self.record.trials[search]
-        if self._wants_trial(search) or not all(run.finished for run in trials):
+        if search not in self.open or self._wants_trial(search) or not all(run.finished for run in trials):
+            return
+        if search in self.ensembles and self._awaits_members(search):
             return
         self._complete_reference(search.task)
         winner, minutes = self._leader(search), self.minutes if len(trials) < self.trial_limit(search) else None
@@ -183,10 +213,15 @@ class Scheduler:
         for purpose, number in retraining.missing(self.record, search, self.seeds):
             assert winner
             if (purpose, number) not in under_way:
-                seed = winner.seed if purpose == "retest" else self.plan.seed(search, purpose, number)
-                run = Run(search, winner.trial, winner.params, seed, number, purpose=purpose, implied=winner.implied)
-                self._retrainings.append(run)
+                # A run with the winner's own seed is the winner's model, and starts from its last checkpoint.
+                is_winner = purpose == "retest" or (number == 0 and self.plan.inner_folds[search.task] > 1)
+                seed = winner.seed if is_winner else self.plan.seed(search, purpose, number)
+                fresh = Run(search, winner.trial, winner.params, seed, number, purpose=purpose)
+                self._retrainings.append(replace(fresh, members=winner.members, implied=winner.implied))
         self._publish_if_finished(search.without_fold)
+        for ensemble in self.ensembles:  # If its members did not change after all, it ends without a new trial.
+            if (ensemble.task, ensemble.fold) == (search.task, search.fold):
+                self._end_if_searched(ensemble)
 
     def _publish_if_finished(self, pair: Pair) -> None:
         record, entries = self.record, []

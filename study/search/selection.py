@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 
-from study.record.runs import Run, signed_score
+from study.record.runs import Run, merit, signed_score
 from trainables.targets.metrics import METRICS
 
 NEGLIGIBLE_SCORE = 0.01  # of a share or a correlation
 NEGLIGIBLE_LOSS = 0.02  # relative to a loss
+FIRST_TRIALS_CREDIT = 0.5  # This many standard errors of a loss are about one of the difference between two trials.
 
 
 def negligible(metric: str, score: float) -> float:
@@ -23,6 +24,8 @@ def winner(trials: Iterable[Run], metric: str) -> Run | None:
     scored = [run for run in scored if run.outcome.state == "complete"] or scored
     if not scored:
         return None
+    if scored[0].outcome.selection_loss is not None:
+        return _by_loss(scored, metric)
     top = max(signed_score(run, metric) for run in scored)
     best = min(
         (run for run in scored if signed_score(run, metric) == top),
@@ -37,6 +40,17 @@ def winner(trials: Iterable[Run], metric: str) -> Run | None:
         (run for run in scored if run is best or top - signed_score(run, metric) <= allowance),
         key=lambda run: (run.outcome.metrics["cost"], run is not best, -signed_score(run, metric)),
     )
+
+
+def _by_loss(trials: list[Run], metric: str) -> Run:
+    """Under inner cross-validation the out-of-fold loss decides.
+
+    The first trial has sound settings, while the best of the others is partly the luckiest. So the first wins unless
+    it is beaten by a margin.
+    """
+    best, first = max(trials, key=lambda run: merit(run, metric)), trials[0]
+    margin = FIRST_TRIALS_CREDIT * first.outcome.loss_error if first.trial == 0 else 0
+    return best if merit(best, metric) > merit(first, metric) + margin else first
 
 
 def last_sound_epoch(run: Run, metric: str) -> int:

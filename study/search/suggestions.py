@@ -13,7 +13,7 @@ from search_spaces.declaration import Dimension, Range, Space, Value
 from search_spaces.initial_trials import initial_trials
 from study.config.plan import Pair, Plan
 from study.record.distributions import distribution
-from study.record.runs import Run, complete, signed_score
+from study.record.runs import Run, complete, merit, signed_score
 from trainables.learners import built_in_name
 from trainables.learners.training import Params
 
@@ -31,7 +31,7 @@ def suggest(plan: Plan, search: Pair, trials: list[Run]) -> Params:
     study = optuna.create_study(direction="maximize", sampler=sampler)
 
     if plan.spec.budget.search == "adaptive":
-        best = heapq.nlargest(BEST, complete(trials[:-LATEST]), key=lambda run: signed_score(run, data.metric))
+        best = heapq.nlargest(BEST, complete(trials[:-LATEST]), key=lambda run: merit(run, data.metric))
         for run in [*best, *trials[-LATEST:]]:
             study.add_trial(_as_optuna_trial(run, distributions, data.metric))
         initial = initial_trials(built_in_name(model.learner), model.learner.family, len(data.train))
@@ -107,7 +107,7 @@ def _as_optuna_trial(run: Run, distributions: dict[str, BaseDistribution], metri
     reached = {len(run.outcome.curve): signed_score(run, metric)} if run.outcome.state == "pruned" else {}
     return optuna.trial.create_trial(
         state=state,
-        value=signed_score(run, metric) if state == TrialState.COMPLETE else None,
+        value=merit(run, metric) if state == TrialState.COMPLETE else None,
         params=run.params,
         distributions={name: distributions[name] for name in run.params},
         intermediate_values=reached,

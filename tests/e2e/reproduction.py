@@ -60,7 +60,7 @@ def by_seed(name, rows):
 
 def assert_reproduced(out):
     predictions, summary = read_predictions(out), pd.read_csv(out / "summary.csv")
-    for _, row in summary.iterrows():
+    for _, row in summary[summary.task != "sum"].iterrows():  # A built-in task has no test predictions.
         task = predictions[predictions.task == row.task]
         own = task[task.model == row.model]
         expected = {name: by_seed(name, own).mean() for name in NAMES if pd.notna(row[name])}

@@ -19,6 +19,7 @@ tasks: [{task: table, name: t, path: rows.csv, example: bag, target: y, folds: 1
 trials: 1
 epochs: 3
 seeds: 1
+inner_folds: 1
 """
 RECORD = ["study.json", "optuna.db", "finals/study1-trial0-final0.npz"]
 DERIVED = ["*.csv", "table.*", "report.html", "mlflow.db", "models/t/*", "tasks/*", "leaders/*"]

@@ -39,6 +39,7 @@ tasks:
 trials: 4
 epochs: 12
 seeds: 2
+inner_folds: 1
 space: {{hidden_size: {{low: 8, high: 16}}, truncate_k: [2, all], mc_samples: [1, 3], batch_size: [32]}}
 """
 
@@ -244,7 +245,8 @@ def test_a_users_own_model_and_task_run_from_another_folder(home):
 
 def test_winners_on_real_data_beat_the_constant(home, study_data):
     musk = f"{{task: table, path: {study_data}/musk/clean1.data, header: false, example: 1, target: 169, folds: 3}}"
-    (home / "s.yaml").write_text(f"models: [hats]\ntasks: [adamic_adar, {musk}]\ntrials: 1\nepochs: 12\nseeds: 1")
+    budget = "trials: 1\nepochs: 12\nseeds: 1\ninner_folds: 1"
+    (home / "s.yaml").write_text(f"models: [hats]\ntasks: [adamic_adar, {musk}]\n{budget}")
     assert launch(home).returncode == 0
     cora, musk = pd.read_csv(home / "out/summary.csv").itertuples()
     assert cora.test_mean < cora.size_baseline <= cora.constant_baseline

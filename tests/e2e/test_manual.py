@@ -16,6 +16,7 @@ from search_spaces import PRESETS, manual
 from study.config import plan, spec
 from study.config.spec import Budget, Resources
 from tests.e2e.commands import run
+from tests.e2e.reproduction import assert_reproduced
 from tests.trainables.readers.orders import CLEAN, FRAME
 from trainables.learners import LEARNERS
 from trainables.readers.options import TableOptions
@@ -59,12 +60,17 @@ def test_the_table_of_hyperparameters_is_the_one_that_their_declarations_give():
 
 def test_the_readmes_commands_take_a_file_to_predictions(tmp_path):
     (tmp_path / "orders.csv").write_text(CLEAN)
-    (tmp_path / "churn.yaml").write_text(blocks("README.md", "yaml")[0] + "trials: 1\nepochs: 2\nseeds: 1")
+    (tmp_path / "churn.yaml").write_text(blocks("README.md", "yaml")[0])
     lines = [shlex.split(line, comments=True) for line in blocks("README.md", "sh")[1].splitlines()]
     for words in (words for words in lines if words[0] == "python" and "study.ui" not in words):
         result = run(tmp_path, *words[2:])
         assert result.returncode == 0, result.stderr
     assert sorted(pd.read_csv(tmp_path / "predictions.csv").customer) == sorted(set(FRAME.customer))
+    assert_reproduced(tmp_path / "runs/churn")
+    assert {"pooled_kernel", "ensemble"} <= set(pd.read_csv(tmp_path / "runs/churn/summary.csv").model)
+    assert (
+        run(tmp_path, "study.replay", "runs/churn", "churn", "ensemble", 0, "--fold", 1, "--final", 0).returncode == 0
+    )
 
 
 @pytest.mark.slow

@@ -25,6 +25,7 @@ tasks:
 trials: 1
 epochs: 8
 seeds: 2
+inner_folds: 1
 space: {hidden_size: 16, truncate_k: all, batch_size: 32}
 """
 DEAR = """
@@ -193,6 +194,7 @@ def unstable(tmp_path_factory):
     home, levels = tmp_path_factory.mktemp("unstable"), np.random.default_rng(0).normal(size=3000)
     write_bags(home / "t.csv", levels + np.sign(levels) / 6, (levels > 0) * 1)
     study = "tasks: [{task: table, name: t, path: t.csv, example: bag, target: y}]\ntrials: 1\nepochs: 6\nseeds: 2\n"
+    study += "inner_folds: 1\n"
     study += "space: {hidden_size: 8, truncate_k: all, mc_samples: 1}\n"
     (home / "s.yaml").write_text(study + "models: [deepsets]")
     planned, names = plan.make(spec.read(str(home / "s.yaml"))), ("Diverges", "Lucky", "Worse", "Weak")
@@ -218,7 +220,7 @@ def test_the_winning_trials_own_network_stands_in_where_retraining_is_clearly_wo
     right = pd.read_csv(home / "predictions.csv").prediction == pd.read_csv(home / "t.csv").groupby("bag").y.first()
     assert right.mean() > 0.95 and summary.test_mean["t", "Lucky"] > 0.95
     own = right[read_predictions(home / "out").query("model == 'Lucky'").example.astype(int)].mean()
-    assert f"Its test accuracy was {own:.4g}" in said and "trial's own network was tested and exported" in report
+    assert f"Its test accuracy was {own:.4g}" in said and "trial's own model was tested and exported" in report
 
 
 def test_where_retraining_is_somewhat_worse_the_trial_is_exported_and_the_seeds_are_reported(unstable):

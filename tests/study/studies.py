@@ -25,14 +25,17 @@ def open_search(root, name="t", **settings):
 
 def advance(search, run):
     """Report a run at its next stop. The nearer its hidden size is to 64, the better it does."""
-    loss = abs(math.log(run.params["hidden_size"] / 64)) / 3
+    size = run.params.get("hidden_size", 32)
+    loss = abs(math.log(size / 64)) / 3
     epochs = next((stop for stop in search.rungs(run) if stop > len(run.outcome.curve)), search.budget.epochs)
-    metrics = {"cost": run.params["hidden_size"], "accuracy": 1 - loss, "standard_error": 0.0, "examples": 10}
+    metrics = {"cost": size, "accuracy": 1 - loss, "standard_error": 0.0, "examples": 10}
     state = "complete" if epochs == search.budget.epochs else "running"
     outcome = Outcome(state, [{"val_loss": loss, "val_accuracy": 1 - loss}] * epochs, 1 - loss, metrics)
     outcome.invariant = "mc_samples" not in run.params
     outcome.kept_score = outcome.selection_score = 1 - loss
     data = search.plan.datasets[run.pair.task].fold(run.pair.fold)
+    if search.plan.inner_folds[run.pair.task] > 1:
+        outcome.selection_loss = loss + 0.1
     search.report(run, outcome, {"predictions": np.full((len(data.test), len(data.classes) or 1), 0.5)})
 
 

@@ -44,11 +44,21 @@ class Dataset:
     groups: np.ndarray | None = None  # [examples] labels of examples that belong together; "" stands for no group
     names: np.ndarray | None = None  # [examples], as the user's file has them
     leaks: tuple[tuple[str, ...], ...] = ()  # for each fold, the fields that give the target away in that fold alone
+    drawn_validation: bool = False  # The validation examples are a random part, so models may train on them too.
     format1: bool = False  # its study began in format 1, and keeps that format's rules of scoring and choosing
 
     @property
     def target(self) -> Target:
         return TARGETS[self.kind](self.metric, tuple(self.classes), self.format1)
+
+    @property
+    def splits(self) -> tuple[Split, ...]:
+        """The split of each fold, or the single one."""
+        return self.folds or (Split(self.train, self.validation, self.test),)
+
+    @property
+    def may_train_on_validation(self) -> bool:
+        return self.drawn_validation or bool(self.folds)
 
     @property
     def units(self) -> np.ndarray:

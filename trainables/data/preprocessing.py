@@ -96,7 +96,8 @@ class Prepared:
 
 def prepare(data: Dataset) -> Prepared:
     preprocessing = Preprocessing.fit(data)
-    return Prepared(replace(data, sets=preprocessing.apply(data.sets), groups=None, names=None), preprocessing)
+    groups = None if data.groups is None else data.units  # Numbers travel better than names.
+    return Prepared(replace(data, sets=preprocessing.apply(data.sets), groups=groups, names=None), preprocessing)
 
 
 def _uses(sets: Sets, examples: np.ndarray) -> np.ndarray:

@@ -17,6 +17,11 @@ def offsets_of(sizes: np.ndarray) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
 
 
+def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Return range(start, start + length) for each pair, one after another."""
+    return np.arange(lengths.sum()) + (starts - offsets_of(lengths)[:-1]).repeat(lengths)
+
+
 def sum_between(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """Return the sum of the integers values[offsets[i] : offsets[i + 1]] for each i."""
     return np.diff(offsets_of(values)[offsets])
@@ -83,6 +88,11 @@ class Sets:
     def elements(self, truncate_k: int | None = None) -> np.ndarray:
         """Return the number of elements of each example that a model sees."""
         return sum_between(self.sizes.clip(0, truncate_k), self.example_offsets)
+
+    def of_examples(self, examples: np.ndarray) -> "Sets":
+        """Return these examples alone. Their elements are not copied."""
+        entries = ranges(self.example_offsets[examples], self.counts[examples])
+        return replace(self, members=self.members[entries], example_offsets=offsets_of(self.counts[examples]))
 
     def sizes_only(self) -> "Sets":
         """Return the same sets without any column, so that only their sizes are left."""

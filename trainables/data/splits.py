@@ -43,13 +43,9 @@ def given(roles: np.ndarray, targets: np.ndarray, groups: np.ndarray, rng: np.ra
     return Split(train, validation, test)
 
 
-def inner_part(targets: np.ndarray, groups: np.ndarray, part: int, parts: int, rng: np.random.Generator) -> np.ndarray:
-    """Divide the examples into `parts` parts, and return a mask of the one numbered `part`.
-
-    The same `rng` state gives the same parts. If there are fewer groups than parts, the parts repeat.
-    """
-    parts = min(parts, len(np.unique(groups)))
-    return _assign_parts(targets, groups, parts, rng) == part % parts
+def inner_parts(targets: np.ndarray, groups: np.ndarray, parts: int, rng: np.random.Generator) -> np.ndarray:
+    """Return each example's part for cross-validation. There are no more parts than groups."""
+    return _assign_parts(targets, groups, min(parts, len(np.unique(groups))), rng)
 
 
 def _assign_parts(targets: np.ndarray, groups: np.ndarray, parts: int, rng: np.random.Generator) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The two learners that look at no element: the best constant, and the best predictor from set sizes."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
@@ -9,9 +9,11 @@ import numpy as np
 from trainables.data import Dataset, Sets
 from trainables.data.preprocessing import Prepared
 from trainables.learners.one_step import OneStepLearner
+from trainables.learners.pooled.forest import Forest
 from trainables.learners.training import Recipe
-from trainables.storage import Arrays
+from trainables.storage import Arrays, prefixed, under
 from trainables.targets import Target
+from trainables.targets.base import Scale
 from trainables.targets.metrics import METRICS
 
 LEAF_SHARES = (1 / 4, 1 / 16, 1 / 64, 1 / 256, 0)  # the least share of the training examples in a tree's leaf
@@ -21,24 +23,16 @@ LEAF_SHARES = (1 / 4, 1 / 16, 1 / 64, 1 / 256, 0)  # the least share of the trai
 class SizeTree:
     """A decision tree over the sizes of an example. A constant is a tree with one leaf."""
 
-    children: np.ndarray  # [nodes, 2]: where to go at or below the threshold, and above it; -1 in a leaf
-    features: np.ndarray  # [nodes]
-    thresholds: np.ndarray  # [nodes]
-    values: np.ndarray  # [nodes, outputs]: the predictions of the leaves
+    tree: Forest
 
     def predict(self, sets: Sets, examples: np.ndarray) -> np.ndarray:
-        nodes, sizes = np.zeros(len(examples), np.int64), _size_features(sets)[examples]
-        while len(inner := np.flatnonzero(self.children[nodes, 0] >= 0)):
-            at = nodes[inner]
-            nodes[inner] = self.children[at, (sizes[inner, self.features[at]] > self.thresholds[at]).astype(int)]
-        return self.values[nodes]
+        return self.tree.predict(_size_features(sets)[examples])
 
     def arrays(self) -> Arrays:
-        return {f"tree_{name}": array for name, array in asdict(self).items()}
+        return prefixed("tree", vars(self.tree))
 
-    def cost(self, elements: float) -> float:
-        """It is about the number of comparisons."""
-        return float(np.log2(len(self.values) + 1))
+    def cost(self, elements: float, reals: int) -> float:
+        return self.tree.cost()
 
 
 @dataclass(frozen=True)
@@ -48,8 +42,8 @@ class Constant(OneStepLearner):
     def fit(self, task: Prepared, examples: np.ndarray, recipe: Recipe) -> SizeTree:
         return _constant(task.data, examples)
 
-    def from_arrays(self, arrays: Arrays, target: Target) -> SizeTree:
-        return SizeTree(*(arrays[f"tree_{name}"] for name in SizeTree.__dataclass_fields__))
+    def from_arrays(self, arrays: Arrays, target: Target, scale: Scale) -> SizeTree:
+        return SizeTree(Forest(**under("tree", arrays)))
 
 
 @dataclass(frozen=True)
@@ -69,7 +63,7 @@ class SetSizes(Constant):
 
 def _constant(data: Dataset, examples: np.ndarray) -> SizeTree:
     values = data.targets[examples]
-    return SizeTree(np.full((1, 2), -1), np.zeros(1, int), np.zeros(1), data.target.best_constant(values, values)[None])
+    return SizeTree(Forest.leaf(data.target.best_constant(values, values)))
 
 
 def _size_features(sets: Sets) -> np.ndarray:
@@ -97,5 +91,4 @@ def _trees(data: Dataset) -> Iterator[SizeTree]:
         names, starts = np.unique(leaves[order], return_index=True)
         predictions = np.zeros((tree.node_count, target.outputs))
         predictions[names] = [target.best_constant(leaf, values) for leaf in np.split(values[order], starts[1:])]
-        children = np.column_stack([tree.children_left, tree.children_right])
-        yield SizeTree(children, tree.feature.copy(), tree.threshold.copy(), predictions)
+        yield SizeTree(Forest.of([tree], [predictions]))

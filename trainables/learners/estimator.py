@@ -11,10 +11,11 @@ from trainables.data.preprocessing import Prepared
 from trainables.errors import InputError
 from trainables.learners import source_code
 from trainables.learners.one_step import OneStepLearner
-from trainables.learners.pooling import Pooling
+from trainables.learners.pooled.pooling import Pooling
 from trainables.learners.training import Params, Recipe
 from trainables.storage import Arrays, prefixed, under
 from trainables.targets import Target
+from trainables.targets.base import Scale
 
 CALIBRATION_FOLDS = 5
 
@@ -54,7 +55,7 @@ class Estimator(OneStepLearner):
         adjustment = np.zeros(0) if weighs else data.target.adjustment(data.targets[examples])
         return FittedEstimator(estimator.fit(features, values), pooling, data.target, adjustment)
 
-    def from_arrays(self, arrays: Arrays, target: Target) -> "FittedEstimator":
+    def from_arrays(self, arrays: Arrays, target: Target, scale: Scale) -> "FittedEstimator":
         source_code.warn_if_edited(self.path, self.code)
         estimator, pooling = _loads(arrays["estimator"].tobytes()), Pooling(**under("pooling", arrays))
         return FittedEstimator(estimator, pooling, target, arrays["adjustment"])
@@ -75,7 +76,7 @@ class FittedEstimator:
         arrays = {"estimator": np.frombuffer(dumps(self.estimator), np.uint8), "adjustment": self.adjustment}
         return arrays | prefixed("pooling", self.pooling.arrays())
 
-    def cost(self, elements: float) -> float:
+    def cost(self, elements: float, reals: int) -> float:
         return elements * self.pooling.scaling.shape[1] + _operations(self.estimator, set())
 
 

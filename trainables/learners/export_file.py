@@ -41,6 +41,8 @@ class Candidate:
     cost: float
     error: float = 0.0  # the score's standard error
     invariant: bool = True
+    loss: float | None = None  # Under inner cross-validation this decides, and `error` is its standard error.
+    combines: bool = False  # It is an ensemble.
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ import numpy as np
 
 from trainables.data import Dataset, Sets
 from trainables.data.preprocessing import Prepared
+from trainables.learners.calibration import recalibrated
 from trainables.learners.training import Params, Recipe, Training
 from trainables.storage import Arrays
 from trainables.targets import Target
@@ -27,11 +28,24 @@ class Fitted(Protocol):
 
 
 @dataclass(frozen=True)
+class _Calibrated:
+    model: Fitted
+    target: Target
+    scale: Scale
+    calibration: np.ndarray | None
+
+    def predict(self, sets: Sets) -> tuple[np.ndarray, np.ndarray]:
+        mean, passes = (recalibrated(self.target, self.scale, p, self.calibration) for p in self.model.predict(sets))
+        return mean, passes
+
+
+@dataclass(frozen=True)
 class Learner(ABC):
     """A way to fit a model. It holds no data, so it can be compared, saved as JSON and sent to a worker."""
 
     family: ClassVar[str]  # Hyperparameters can be declared for a whole family.
     has_epochs: ClassVar[bool] = False  # Without epochs, a second trial with the same settings would show nothing new.
+    combines: ClassVar[bool] = False  # It waits for the task's other models, and gets their runs as its `members`.
 
     @abstractmethod
     def start(self, task: Prepared, recipe: Recipe) -> Training:
@@ -40,6 +54,10 @@ class Learner(ABC):
     @abstractmethod
     def load(self, arrays: Arrays, params: Params, target: Target, scale: Scale) -> Fitted:
         """Rebuild a model from the `model_arrays` of its training."""
+
+    def load_calibrated(self, arrays: Arrays, params: Params, target: Target, scale: Scale) -> Fitted:
+        """Rebuild a model from all that `Training.arrays` saved of it, which may include a calibration."""
+        return _Calibrated(self.load(arrays, params, target, scale), target, scale, arrays.get("calibration"))
 
     def refusal(self, data: Dataset) -> str | None:
         """Return why it cannot take this task, or None if it can."""

@@ -50,6 +50,10 @@ class Division:
             return splits.folds(targets, self.groups, count, rng)
         return (splits.one_split(targets, self.groups, rng),)
 
+    def names_validation(self) -> bool:
+        """Return whether the `split` column marks any example for validation."""
+        return self.options.split is not None and splits.VALIDATION in self._roles()
+
     def _roles(self) -> np.ndarray:
         """Return TRAIN, VALIDATION or TEST for each example, as the `split` column says."""
         labels = self._file_with(self.options.split)

@@ -68,6 +68,7 @@ def load(options: TableOptions, rng: np.random.Generator) -> Dataset:
         schema=schema,
         notes=tuple(notes),
         groups=None if options.group is None else division.group_names.fillna("").to_numpy(object),
+        drawn_validation=not division.names_validation(),
         names=examples.to_numpy(object),
         leaks=tuple(tuple(name for name, where in inputs.leaks.items() if where[i]) for i in range(len(folds))),
     )

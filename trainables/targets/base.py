@@ -77,15 +77,31 @@ class Target(ABC):
     def loss(self, training: np.ndarray, device: "torch.device") -> Loss:
         """Return a loss whose best prediction is also the metric's best."""
 
+    def fine_scale(self, values: np.ndarray, scale: Scale) -> Scale:
+        """Return the scale on which a calibration takes the loss. Only a linear `decode` may have another one."""
+        return scale
+
+    def least_loss(self, values: np.ndarray, scale: Scale) -> float:
+        """Return the mean of `loss` for perfect outputs."""
+        return 0.0
+
     @abstractmethod
     def decode(self, outputs: "Tensor", scale: Scale) -> "Tensor":
         """Turn a network's outputs into predictions."""
 
     @abstractmethod
+    def to_outputs(self, predictions: np.ndarray, scale: Scale) -> np.ndarray:
+        """Undo `decode`, so that predictions can be calibrated and blended."""
+
+    @abstractmethod
     def losses(self, predictions: np.ndarray, values: np.ndarray, training: np.ndarray, scale: Scale) -> np.ndarray:
         """Return each example's validation loss."""
 
-    # How a scikit-learn estimator learns it.
+    # How other learners learn it.
+
+    @abstractmethod
+    def regression_values(self, values: np.ndarray, scale: Scale) -> np.ndarray:
+        """Return [examples, outputs], such that a least-squares fit to them is close to linear in the outputs."""
 
     @property
     def estimator_type(self) -> str:

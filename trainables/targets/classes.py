@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 DESCRIBED_CLASSES = 8
+LEAST_PROBABILITY = 1e-7  # Below it, a calibration takes all probabilities for the same.
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,13 @@ class Classes(Target):
 
     def decode(self, outputs: "Tensor", scale: Scale) -> "Tensor":
         return outputs.softmax(1)
+
+    def to_outputs(self, predictions: np.ndarray, scale: Scale) -> np.ndarray:
+        logits = np.log(predictions.clip(min=LEAST_PROBABILITY))
+        return logits - logits.mean(-1, keepdims=True)
+
+    def regression_values(self, values: np.ndarray, scale: Scale) -> np.ndarray:
+        return np.eye(len(self.classes))[values.astype(int)] - 1 / len(self.classes)
 
     def losses(self, predictions: np.ndarray, values: np.ndarray, training: np.ndarray, scale: Scale) -> np.ndarray:
         labels = values.astype(int)

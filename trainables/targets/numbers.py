@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 # The widths of Huber losses, in standard deviations of the target.
 L1_WIDTH = 0.05  # This is the L1 loss, but with a gradient that settles at the answer.
 EXACT_WIDTHS = (0.25, 8.0)  # These hold at a learning rate of zero, and at its peak.
+OUTLIER = 8  # robust spreads from the median
 LEAST_LOG_COUNT = -30  # A predicted count is never exactly zero.
 LEAST_SHARE_OF_MEAN = 0.01  # A learner that does not know the metric may predict a count of zero, or less.
 
@@ -65,10 +66,33 @@ class Number(Target):
             loss = functional.mse_loss
         return lambda outputs, encoded, _: loss(outputs, encoded, reduction="sum")
 
+    def fine_scale(self, values: np.ndarray, scale: Scale) -> Scale:
+        """An absolute error is smoothed over a share of the spread, so one outlier must not set that spread."""
+        return scale if METRICS[self.metric].squared else _robust_scale(values, scale)
+
+    def least_loss(self, values: np.ndarray, scale: Scale) -> float:
+        if self.metric != "poisson":
+            return 0.0
+        counts = values / _typical_count(scale)
+        return float(np.mean(counts - counts * np.log(np.where(counts > 0, counts, 1))))
+
     def decode(self, outputs: "Tensor", scale: Scale) -> "Tensor":
         if self.metric == "poisson":
             return outputs.clamp(min=LEAST_LOG_COUNT).exp() * _typical_count(scale)
         return outputs * scale.spread + scale.mean
+
+    def to_outputs(self, predictions: np.ndarray, scale: Scale) -> np.ndarray:
+        if self.metric == "poisson":
+            return np.log(predictions / _typical_count(scale))
+        return (predictions - scale.mean) / scale.spread
+
+    def regression_values(self, values: np.ndarray, scale: Scale) -> np.ndarray:
+        if self.metric == "poisson":
+            return np.log1p(values / _typical_count(scale))[:, None]
+        if not METRICS[self.metric].squared:  # Least squares would chase outliers, which the metric hardly counts.
+            median, spread = _robust_scale(values, scale)
+            values = values.clip(median - OUTLIER * spread, median + OUTLIER * spread)
+        return self.to_outputs(values, scale)[:, None]
 
     def losses(self, predictions: np.ndarray, values: np.ndarray, training: np.ndarray, scale: Scale) -> np.ndarray:
         """These are the losses that are trained, except that the absolute error is not smoothed."""
@@ -105,6 +129,11 @@ class WholeNumber(Number):
     def loss(self, training: np.ndarray, device: "torch.device") -> Loss:
         return _exact_loss if self.metric == "accuracy" else super().loss(training, device)
 
+    def fine_scale(self, values: np.ndarray, scale: Scale) -> Scale:
+        """Where only exact answers count, an error of one is large, however widely the values spread."""
+        fine = super().fine_scale(values, scale)
+        return Scale(fine.mean, 0.5) if self.metric == "accuracy" else fine
+
     def answers(self, predictions: np.ndarray, thresholds: np.ndarray | None = None) -> np.ndarray:
         return predictions[..., 0].round()
 
@@ -118,6 +147,13 @@ class WholeNumber(Number):
     def as_scored(self, predictions: np.ndarray) -> np.ndarray:
         """Format 1 rounded the predictions before every metric, and its studies go on doing so."""
         return predictions.round() if self.format1 else predictions
+
+
+def _robust_scale(values: np.ndarray, scale: Scale) -> Scale:
+    """Return the median, and the distance from it that two thirds of the other values stay within."""
+    median = float(np.median(values))
+    distances = np.abs(values[values != median] - median)
+    return Scale(median, float(np.quantile(distances, 2 / 3, method="lower")) if len(distances) else scale.spread)
 
 
 def _typical_count(scale: Scale) -> float:

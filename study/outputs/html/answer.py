@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from study.analysis import intervals, verdicts
 from study.analysis.intervals import Interval
+from study.analysis.recommendation import merit
 from study.analysis.summary import Summary
 from study.outputs.html.formats import count, difference, score, settings
 from study.outputs.html.task_data import TaskData
@@ -93,8 +94,8 @@ def _rivals(data: TaskData, row: Summary, others: dict[str, Summary]) -> list[st
         sentences.append(f"On the test data, which never steers the choice, {_listed(ahead)} did clearly better.")
     if others and not (tied or ahead):
         sentences.append("It is clearly better than every other model.")
-    chosen_by = data.sign * row.numbers["selection_score"]
-    if passed := [m for m, other in others.items() if data.sign * other.numbers["selection_score"] > chosen_by]:
+    merits = {r.pair.model: merit(data.metric, r.candidate) for r in (row, *others.values()) if r.candidate}
+    if passed := [model for model in others if merits[model] > merits[row.pair.model]]:
         reason = "was practically equal on validation, and costs more or depends on order"
         sentences.append(f"{passed[0]} {reason}.")
     for kind, words in _OF_OTHERS.items():
@@ -113,8 +114,9 @@ def _order(row: Summary, classes: bool) -> str:
     text = f"Order moves {moved} by {_share(numbers['permutation_variance'] ** 0.5)} of the target's standard deviation"
     if "flip_share" in numbers:
         text += f" and changes the answer for {_share(numbers['flip_share'])} of examples"
-    averaged = _share(numbers["permutation_variance_averaged"] ** 0.5)
-    return text + (f"; the mean of {samples} passes moves by {averaged}." if samples > 1 else ".")
+    if samples > 1:
+        text += f"; the mean of {samples} passes moves by {_share(numbers['permutation_variance_averaged'] ** 0.5)}"
+    return f"{text}."
 
 
 def _share(value: float) -> str:

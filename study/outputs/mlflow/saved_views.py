@@ -14,7 +14,7 @@ _PARALLEL_COORDINATES = {
 }
 _VIEWS: dict[str, dict[str, Any]] = {
     "results": {
-        "searchFilter": " and ".join(f"tags.kind != '{kind}'" for kind in ("trial", "final", "check", "retest")),
+        "searchFilter": " and ".join(f"tags.kind != '{kind}'" for kind in ("trial", "final", "retest")),
         "selectedColumns": [
             "tags.`recommended`",
             "tags.`verdict`",

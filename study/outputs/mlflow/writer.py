@@ -90,6 +90,7 @@ class Writer:
         if run.finished:
             results = {**outcome.metrics, "train_seconds": outcome.train_seconds, "seconds": outcome.seconds}
             scores = {"val_score": outcome.val_score, "selection_score": outcome.selection_score}
+            scores["selection_loss"] = outcome.selection_loss
             results |= {name: score for name, score in scores.items() if score is not None}
             metrics += [Metric(name, value, now, len(outcome.curve)) for name, value in results.items()]
             tags |= {f"version.{name}": version for name, version in run.versions.items()}

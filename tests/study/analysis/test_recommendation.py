@@ -30,3 +30,13 @@ def test_the_order_of_the_models_has_no_say(candidates, rng):
     named = [(f"model {i}", candidate) for i, candidate in enumerate(candidates)]
     order = ranked("accuracy", dict(named))
     assert sorted(order) == sorted(dict(named)) and order == ranked("accuracy", dict(rng.sample(named, len(named))))
+
+
+@pytest.mark.parametrize(("error", "expected"), [(0.05, "ensemble"), (0.002, "member")])
+def test_a_cheap_model_replaces_an_ensemble_only_where_it_is_shown_to_match_it(error, expected):
+    candidates = {
+        "ensemble": Candidate(0.9, 1e6, error, loss=0.300, combines=True),
+        "member": Candidate(0.9, 1e4, error, loss=0.301),
+        "coarsely best": Candidate(0.95, 1e4, error, loss=0.4),
+    }
+    assert ranked("accuracy", candidates)[0] == expected

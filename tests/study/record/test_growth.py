@@ -1,16 +1,17 @@
 """An edited study file adds to a study, and takes nothing away. Outcomes are made up; the record is real."""
 
 import random
-import shutil
 from dataclasses import asdict
 
 import pandas as pd
 import pytest
 
 from study import notebook
+from study.config import plan, spec
 from study.config.plan import Pair
 from study.outputs import export
 from study.outputs.html import page
+from study.record import folder
 from tests.study.studies import advance, drive, open_search, summaries
 from trainables.errors import InputError
 
@@ -30,9 +31,9 @@ def summary(root):
     return notebook.results(root).summary.set_index(["task", "model"])
 
 
-def folded(folder):
-    (folder / "t.csv").write_text("e,x,y\n" + "".join(f"{i},{i * 7 % 11}.5,{i % 2}\n" for i in range(30)))
-    return {"task": "table", "name": "t", "path": folder / "t.csv", "example": "e", "target": "y", "folds": 2}
+def folded(home):
+    (home / "t.csv").write_text("e,x,y\n" + "".join(f"{i},{i * 7 % 11}.5,{i % 2}\n" for i in range(30)))
+    return {"task": "table", "name": "t", "path": home / "t.csv", "example": "e", "target": "y", "folds": 2}
 
 
 def test_a_study_gains_a_model_a_task_and_a_seed_and_trains_nothing_twice(tmp_path):
@@ -86,14 +87,19 @@ def test_a_model_that_is_taken_out_keeps_its_results_and_can_come_back(tmp_path)
     assert [(row.trials, row.numbers["seeds"]) for row in summaries(open_search(tmp_path).record)] == [(3, 3)] * 2
 
 
-def test_a_lone_model_gets_its_checks_before_a_newcomer_is_ranked_against_it(tmp_path):
-    settings = {"tasks": [folded(tmp_path)], "trials": 1}
-    drive(open_search(tmp_path / "out", models=["hats"], **settings))
-    shutil.copytree(tmp_path / "out", tmp_path / "copy")
-    search = open_search(tmp_path / "out", **settings)
-    assert [(run.pair.model, run.kind) for run in iter(search.next, None)][:6] == [("hats", "check")] * 6
-    drive(open_search(tmp_path / "copy", models=["deepsets"], **settings))
-    assert "it has no checks" in summary(tmp_path / "copy").notes["t", "hats"]
+@pytest.mark.parametrize("folds", [False, True])
+def test_an_ensemble_waits_for_its_members_and_is_made_again_only_when_they_change(tmp_path, folds):
+    def grown(models, **settings):
+        task, rng = folded(tmp_path) if folds else TASK, random.Random(0)
+        while not (search := open_search(tmp_path / "out", models=models, tasks=[task], **settings)).done:
+            drive(search, rng, events=11)
+        return [run.members for run in search.record.trials[Pair("t", "ensemble", 0 if folds else None)]]
+
+    (first,) = grown(["ensemble", "hats", "deepsets"], trials=1)
+    assert list(first) == ["hats", "deepsets"] and [name[-7:] for name in first["hats"]] == ["final 0", "final 1"]
+    assert grown(["ensemble", "hats", "deepsets"], trials=1) == [first]
+    assert grown(["ensemble", "hats", "deepsets", "mi_cnn"], trials=1)[1].keys() == {"hats", "deepsets", "mi_cnn"}
+    assert len(summary(tmp_path / "out")) == 4
 
 
 def test_what_has_only_changed_its_name_is_not_trained_again(tmp_path):
@@ -125,3 +131,11 @@ def test_a_model_that_is_taken_out_before_it_finished_is_not_waited_for(tmp_path
     page.write(drive(open_search(tmp_path, trials=1, models=["deepsets"])).record)
     assert "taken out" in (tmp_path / "table.md").read_text()
     assert "Not finished" not in (tmp_path / "report.html").read_text()
+
+
+def test_a_study_that_chose_its_own_models_and_budget_takes_a_list_of_models_later(tmp_path):
+    settings = {"tasks": [folded(tmp_path)]}
+    with folder.claim(tmp_path / "out", plan.make(spec.parse(settings, "s", tmp_path))) as first:
+        assert (first.spec.budget.trials, first.spec.budget.epochs) == (1, 15) and "hats" not in first.spec.models
+    listed = spec.parse(settings | {"models": [*first.spec.models, "hats"]}, "s", tmp_path)
+    assert folder.check(tmp_path / "out", plan.make(listed)).spec.budget.epochs == 15

@@ -83,37 +83,52 @@ def test_a_time_budget_ends_the_search_with_a_tested_winner_and_a_larger_one_goe
     assert [len(runs) for runs in drive(open_search(tmp_path)).record.trials.values()] == [5, 5]
 
 
-def test_each_fold_has_its_own_search_and_refits_for_as_long_as_validation_held(tmp_path):
-    (tmp_path / "t.csv").write_text("e,x,y\n" + "".join(f"{i},{i * 7 % 11}.5,{i % 2}\n" for i in range(30)))
-    task = {"task": "table", "name": "t", "path": tmp_path / "t.csv", "example": "e", "target": "y", "folds": 3}
-    search = drive(open_search(tmp_path / "out", tasks=[task], models=["hats"], trials=2))
-    assert list(search.record.trials) == [PAIR._replace(fold=fold) for fold in range(3)]
-    assert [recipe(search.plan, search.record, run).refit for run in search.record.runs()[:4]] == [0, 0, 1, 1]
-    curve = [{"val_accuracy": score} for score in (0.5, 0.9, 0.7, 0.86, 0.8)]
-    assert (
-        last_sound_epoch(replace(trial(0), outcome=Outcome(curve=curve, metrics={"standard_error": 0.05})), "accuracy")
-        == 4
+def grouped(folder, **options):
+    rows = "".join(
+        f"{i},{i * 7 % 11}.5,{i % 2},g{i % 30},{('train', 'train', 'train', 'val', 'test')[i % 5]}\n" for i in range(90)
     )
+    (folder / "t.csv").write_text("e,x,y,g,role\n" + rows)
+    return {
+        "task": "table",
+        "name": "t",
+        "path": folder / "t.csv",
+        "example": "e",
+        "target": "y",
+        "group": "g",
+        **options,
+    }
 
 
-def test_under_folds_models_are_ranked_on_examples_that_no_trial_was_judged_on_and_no_fold_tests(tmp_path):
-    rows = "".join(f"{i},{i * 7 % 11}.5,{i % 2},g{i % 30}\n" for i in range(90))
-    (tmp_path / "t.csv").write_text("e,x,y,g\n" + rows)
-    task = {"task": "table", "name": "t", "path": tmp_path / "t.csv", "example": "e", "target": "y", "group": "g"}
-    search = drive(open_search(tmp_path / "out", tasks=[task], trials=1))
+def test_all_runs_of_a_fold_are_cross_validated_over_the_same_whole_groups_that_it_does_not_test(tmp_path):
+    search = drive(open_search(tmp_path / "out", tasks=[grouped(tmp_path, folds=3)], trials=2))
     data = search.plan.datasets["t"]
     for number, fold in enumerate(data.folds):
-        searches = [Pair("t", model, number) for model in ("hats", "deepsets")]
-        ours, theirs = (
-            [
-                recipe(search.plan, search.record, run).held_out
-                for run in search.record.winner_runs(pair)
-                if run.kind == "check"
-            ]
-            for pair in searches
-        )
-        assert ours == theirs and sorted(example for part in ours for example in part) == sorted(fold.train)
-        assert sum(len(set(data.groups[list(part)])) for part in ours) == len(set(data.groups[fold.train]))
+        runs = [run for run in search.record.runs() if run.pair.fold == number]
+        (parts,) = {recipe(search.plan, search.record, run).parts for run in runs}
+        groups = data.groups[np.concatenate([fold.train, fold.validation])]
+        assert len(runs) == 8 and set(parts) == set(range(5)) and len(set(zip(groups, parts, strict=True))) == 20
+    winner = search.record.winner(PAIR._replace(fold=0))
+    assert [run.seed == winner.seed for run in search.record.winner_runs(winner.pair)] == [True, False]
+
+
+def test_validation_examples_that_the_user_names_are_never_trained_on(tmp_path):
+    search = open_search(tmp_path / "out", tasks=[grouped(tmp_path, split="role")])
+    parts = recipe(search.plan, search.record, search.next()).parts
+    assert min(parts[:54]) == 0 and parts[54:] == (-1,) * 18
+
+
+def test_format_1_refits_for_as_long_as_validation_held():
+    curve = [{"val_accuracy": score} for score in (0.5, 0.9, 0.7, 0.86, 0.8)]
+    run = replace(trial(0), outcome=Outcome(curve=curve, metrics={"standard_error": 0.05}))
+    assert last_sound_epoch(run, "accuracy") == 4
+
+
+@pytest.mark.parametrize(("loss", "expected"), [(0.39, 0), (0.37, 1)])
+def test_under_inner_cross_validation_the_first_trial_stands_unless_its_loss_is_beaten_by_a_margin(loss, expected):
+    trials = [scored(0, 0.8), scored(1, 0.7), scored(2, 0.9)]
+    for run, value in zip(trials, (0.4, loss, 0.5), strict=True):
+        run.outcome.selection_loss, run.outcome.loss_error = value, 0.04
+    assert winner(trials, "accuracy").trial == expected
 
 
 def test_models_are_ranked_by_their_retrained_networks_and_not_by_a_lucky_trial(tmp_path):

@@ -13,8 +13,8 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from tests.helpers import Job, dataset, sets_of, trained
 from trainables.data.preprocessing import prepare
 from trainables.errors import InputError
-from trainables.learners import pooling
 from trainables.learners.estimator import Estimator
+from trainables.learners.pooled import pooling
 from trainables.learners.training import Recipe
 from trainables.storage import under
 
@@ -44,7 +44,7 @@ def test_an_estimator_predicts_what_scikit_learn_does_on_those_features():
     job = Job(Estimator("sklearn.linear_model:Ridge"), Recipe({}, {"alpha": 3}, 1, None, 0))
     features = by_pandas(prepare(data).data.sets)
     expected = make_pipeline(StandardScaler(), Ridge(3)).fit(features[data.train], data.targets[data.train])
-    found = trained(data, job, test=True).predictions[:, 0]
+    found = trained(data, job, test=True).predictions["test"][:, 0]
     np.testing.assert_allclose(found, expected.predict(features[data.test]), rtol=1e-6)
 
 
@@ -62,8 +62,8 @@ def test_an_estimator_predicts_what_scikit_learn_does_on_those_features():
 def test_common_estimators_load_again_without_pickle(path):
     data, learner = dataset("classes"), Estimator(path)
     training = trained(data, Job(learner, Recipe({}, {}, 1, None, 0)), test=True)
-    model = learner.from_arrays(under("network", training.arrays()), data.target)
-    np.testing.assert_array_equal(model.predict(training.data.sets, data.test), training.predictions)
+    model = learner.from_arrays(under("network", training.arrays()), data.target, training.scale)
+    np.testing.assert_array_equal(model.predict(training.data.sets, data.test), training.predictions["test"])
 
 
 def test_an_estimator_that_holds_a_function_fails_when_it_is_saved():
@@ -77,5 +77,5 @@ def test_classes_are_weighed_once_under_balanced_accuracy(path):
     data = replace(dataset("classes", 900), metric="balanced_accuracy", targets=(np.arange(900) % 10 == 0) * 1.0)
     for arguments in ({}, {"class_weight": "balanced"}):
         learner = Estimator(path, arguments=arguments | {"C": 1e-4})
-        predictions = trained(data, Job(learner, Recipe({}, {}, 1, None, 0))).predictions
-        assert predictions[:, 1].mean() == pytest.approx(0.5, abs=0.03)
+        predictions = trained(data, Job(learner, Recipe({}, {}, 1, None, 0))).predictions["validation"]
+        assert predictions[:, 1].mean() == pytest.approx(0.5, abs=0.1)  # Unweighed it is 0.1, and weighed twice 0.9.

@@ -8,6 +8,7 @@ from torch import nn
 
 from trainables.data import Sets, truncation
 from trainables.kernels.keys import KEYS
+from trainables.learners.network.committee import as_one
 from trainables.learners.network.evaluation import Evaluator
 from trainables.learners.network.permutation import Sampler
 from trainables.learners.training import Params
@@ -35,9 +36,10 @@ class FittedNetwork:
         model_params = {name: value for name, value in params.items() if name not in _NOT_OF_THE_MODEL}
         if "model_params" in arrays:
             model_params = from_array(arrays["model_params"])
-        shape = from_array(arrays["shape"])
+        sizes = from_array(arrays["shape"])
+        shape = Shape(**sizes | {"vocabularies": tuple(sizes["vocabularies"])})
         with torch.random.fork_rng(devices=[]):
-            self.module = build(Shape(**shape | {"vocabularies": tuple(shape["vocabularies"])}), **model_params)
+            self.module = as_one([build(shape, **model_params) for _ in range(arrays.get("networks", 1))])
         self.module.load_state_dict({name: torch.tensor(array) for name, array in under("weights", arrays).items()})
 
     def predict(self, sets: Sets) -> tuple[np.ndarray, np.ndarray]:

@@ -20,13 +20,14 @@ EXAMPLES, ELEMENTS = 500, 200_000  # The passes cover at most this many examples
 SHOWN_EXAMPLES, SHOWN_MEMBERS, SHOWN_ELEMENTS = 3, 8, 20
 
 
-def inspect(evaluator: Evaluator, task: Prepared, random: bool, rng: np.random.Generator) -> Arrays:
+def inspect(evaluator: Evaluator, first: Evaluator, task: Prepared, random: bool, rng: np.random.Generator) -> Arrays:
     """Return `attention` for a few test examples and, if order can move the network, `passes` for some more.
 
     `passes` is [passes, examples, outputs], and `probed` holds the places of its examples among the test examples.
+    Where the model averages several networks, the attention is that of the `first`.
     """
     test = task.data.test
-    found = {"attention": as_array([_attention(evaluator, task, example, rng) for example in test[:SHOWN_EXAMPLES]])}
+    found = {"attention": as_array([_attention(first, task, example, rng) for example in test[:SHOWN_EXAMPLES]])}
     if random:
         typical = task.data.sets.elements(evaluator.sampler.k)[test].mean()
         shared = np.random.default_rng(0).permutation(len(test))  # All models get the same examples.

@@ -1,4 +1,8 @@
-"""Training a network an epoch at a time (HATS, Algorithm 1), and keeping the weights that do best on validation."""
+"""Training a network an epoch at a time, and keeping the weights that do best on validation.
+
+Under inner cross-validation there is a network for each part, which it does not train on. They advance in step, so that
+one epoch is chosen for all, from every example's out-of-fold prediction. The model is their average.
+"""
 
 import math
 import time
@@ -11,18 +15,18 @@ from torch import Tensor, nn
 
 from trainables.data import Sets, truncation
 from trainables.data.preprocessing import Prepared
+from trainables.learners.network.committee import as_one
 from trainables.learners.network.cost import cost_per_pass
 from trainables.learners.network.evaluation import PROBED_EXAMPLES, Evaluator
 from trainables.learners.network.inspection import inspect
 from trainables.learners.network.monitor import Monitor, monitoring
-from trainables.learners.network.permutation import Sampler, fresh_keys
-from trainables.learners.network.step import GraphedStep, Step
+from trainables.learners.network.permutation import Sampler
+from trainables.learners.network.trainer import Trainer
 from trainables.learners.training import Outcome, Recipe, Stage, Training, require_finite
 from trainables.models import Shape
 from trainables.storage import Arrays, as_array, from_array, prefixed, under
 from trainables.targets.metrics import METRICS, Scores
 
-WARM_UP = 0.05  # The learning rate rises during this share of all steps, and then falls to zero along a cosine.
 LEAST_PROBED = 16  # Order sensitivity is measured on at least this many examples, however large the sets are.
 MOST_GPU_ROWS = 2**22  # in a padded batch
 # Each use of random numbers has a stream of its own. The numbers decide the recorded results, so they must stay.
@@ -54,30 +58,32 @@ class NetworkTraining(Training):
     ) -> None:
         started = time.perf_counter()
         super().__init__(task, recipe)
-        task, params = self.task, recipe.params
-        self.device, self.is_random = device, is_random
-        self.learning_rate, self.mc_samples = params["learning_rate"], params["mc_samples"]
-        self.batch_size = min(params["batch_size"], len(self.examples))
-        self.steps = math.ceil(len(self.examples) / self.batch_size)
-
+        params, count = recipe.params, max(recipe.parts, default=0) + 1
+        self.device, self.is_random, self.mc_samples = device, is_random, params["mc_samples"]
         sampler = Sampler(self.data.sets, truncation(params["truncate_k"]), device)
         self.shape = shape_of(task, sampler.k)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(recipe.seed)
-            self.model = build(self.shape, **recipe.model_params)
-        cost = self.mc_samples * cost_per_pass(self.model, self.shape, fused=device.type == "cpu")
+            networks = [build(self.shape, **recipe.model_params) for _ in range(count)]
+        cost = count * self.mc_samples * cost_per_pass(networks[0], self.shape, fused=device.type == "cpu")
+        self.model = as_one(networks).to(device)
         weights = sum(parameter.numel() for parameter in self.model.parameters())
 
-        train_sampler = sampler.for_training(truncation(params.get("train_k", "all")))
-        step = Step(self.model.to(device), train_sampler, task, params)
-        self._optimiser = step.state
-        self.train_batch = GraphedStep(step) if recipe.cuda_graph and device.type == "cuda" else step
-        self.evaluator = Evaluator(self.model, sampler, self.target, task.preprocessing.scale)
-        # Where training samples the sets, so does the validation after each epoch. It would cost more than the epoch.
-        self._epoch_evaluator = Evaluator(self.model, train_sampler, self.target, task.preprocessing.scale)
+        self._sampler = sampler
+        self._train_sampler = sampler.for_training(truncation(params.get("train_k", "all")))
+        examples_of_each = (
+            [self.validation[(self.parts >= 0) & (self.parts != part)] for part in range(count)]
+            if recipe.parts
+            else [self.examples]
+        )
+        self.trainers = [
+            Trainer(network, self._train_sampler, task, examples, recipe)
+            for network, examples in zip(networks, examples_of_each, strict=True)
+        ]
+        self.evaluator = Evaluator(self.model, sampler, self.target, self.scale)
 
-        self._monitored, self._monitor_samples = monitoring(self.data, self.mc_samples)
-        self.monitor = Monitor()
+        self._monitored, self._monitor_samples = monitoring(self.validation, len(self.data.train), self.mc_samples)
+        self.monitor = Monitor(by_loss=bool(recipe.parts))
         self._best_weights: dict[str, Tensor] = {}
         self.outcome = Outcome(metrics={"cost": cost, "weights": weights}, invariant=not is_random)
         self.outcome.seconds = time.perf_counter() - started
@@ -91,49 +97,50 @@ class NetworkTraining(Training):
         return {"train_loss": train_loss, **({} if self.recipe.refit else self._validate())}
 
     def train_epoch(self, epoch: int) -> Tensor:
-        """Return the mean loss. The last batch is filled up with the first examples, so that all have one shape."""
-        rng, shape = self._rng("order", epoch), (self.steps, self.batch_size)
-        requests = np.stack([np.resize(rng.permutation(self.examples), shape), *fresh_keys(rng, *shape)], axis=1)
-        done = (epoch * self.steps + np.arange(self.steps) + 0.5) / (self.recipe.epochs * self.steps)
-        rates = self.learning_rate * np.minimum(done / WARM_UP, (1 + np.cos(np.pi * done)) / 2)
-        plan = (torch.from_numpy(array).to(self.device, non_blocking=True) for array in (requests, np.float32(rates)))
-        total = torch.zeros((), device=self.device)
-        self.model.train()
-        for batch, rate in zip(*plan, strict=True):
-            total += self.train_batch(batch, rate)
-        return total / self.steps
+        """Return the mean loss."""
+        rng = self._rng("order", epoch)
+        return torch.stack([trainer.train_epoch(epoch, rng) for trainer in self.trainers]).mean()
 
     def is_trained(self) -> bool:
         epochs = len(self.outcome.curve)
         waited = 0 if self.recipe.refit else epochs - self.monitor.progressed
         return epochs == self.recipe.epochs or waited >= (self.recipe.patience or math.inf)
 
-    def keep_best(self) -> float:
+    def restore_best(self) -> None:
         self.model.load_state_dict(self._best_weights)
+
+    def optimism(self) -> float:
         return self.monitor.optimism()
 
-    def predict(self, examples: np.ndarray, stage: Stage) -> np.ndarray:
-        return self.evaluator.predict(examples, self.mc_samples, self._rng(stage))
+    def predict(self, stage: Stage) -> np.ndarray:
+        if stage == "test":
+            return self.evaluator.predict(self.data.test, self.mc_samples, self._rng(stage))
+        return self._predict_unseen(np.arange(len(self.validation)), self._sampler, self.mc_samples, self._rng(stage))
 
-    def order_sensitivity(self, examples: np.ndarray, stage: Stage) -> Scores:
+    def order_sensitivity(self, stage: Stage) -> Scores:
         """Where training sees only a share of each set, only that share of the usual examples is probed."""
-        share = self._epoch_evaluator.sampler.k / max(self.evaluator.sampler.k, 1)
-        probed = max(LEAST_PROBED, round(share * PROBED_EXAMPLES))
+        share, examples = self._train_sampler.k / max(self._sampler.k, 1), self.examples_of(stage)
+        probed = max(LEAST_PROBED, round(share * PROBED_EXAMPLES / len(self.trainers)))
         variance, rng = self.target.variance(self.data.targets[examples]), self._rng(stage, 1)
         chosen = rng.permutation(examples)[:probed]
         return self.evaluator.order_sensitivity(chosen, variance, self.mc_samples, rng, self.thresholds)
 
     def model_arrays(self) -> Arrays:
         settings = {"shape": as_array(asdict(self.shape)), "model_params": as_array(self.recipe.model_params)}
-        return settings | prefixed("weights", _to_arrays(self.model.state_dict()))
+        return (
+            settings
+            | {"networks": np.array(len(self.trainers))}
+            | prefixed("weights", _to_arrays(self.model.state_dict()))
+        )
 
     def inspection(self) -> Arrays:
-        return inspect(self.evaluator, self.task, self.is_random, self._rng("inspection"))
+        first = Evaluator(self.trainers[0].model, self._sampler, self.target, self.scale)
+        return inspect(self.evaluator, first, self.task, self.is_random, self._rng("inspection"))
 
     def checkpoint(self) -> Arrays:
         """An epoch's learning rates and random numbers follow from its number, so they are not saved."""
         arrays = {"progress": as_array([asdict(self.outcome), *vars(self.monitor).values()])}
-        tensors = {"weights": self.model.state_dict(), "best": self._best_weights, "optimiser": self._optimiser}
+        tensors = {"weights": self.model.state_dict(), "best": self._best_weights, "optimiser": self._optimiser_state()}
         for name, part in tensors.items():
             arrays |= prefixed(name, _to_arrays(part))
         return arrays
@@ -151,15 +158,37 @@ class NetworkTraining(Training):
         self.outcome.invariant = not self.is_random
         self.model.load_state_dict(tensors("weights"))
         for name, tensor in tensors("optimiser").items():
-            self._optimiser[name].copy_(tensor)
+            self._optimiser_state()[name].copy_(tensor)
 
     def _rng(self, stream: str, *more: int) -> np.random.Generator:
         return np.random.default_rng([self.recipe.seed, _STREAMS[stream], *more])
 
+    def _optimiser_state(self) -> dict[str, Tensor]:
+        """The first network's names have no number, as when a training has only one."""
+        states = enumerate(trainer.optimiser_state for trainer in self.trainers)
+        return {f"{name}{number or ''}": tensor for number, state in states for name, tensor in state.items()}
+
+    def _predict_unseen(
+        self, places: np.ndarray, sampler: Sampler, passes: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Predict for these places in `self.validation`, each with the networks that did not train on it."""
+        parts = self.parts[places] if self.recipe.parts else np.full(len(places), -1)
+        predictions = np.zeros((len(places), self.target.outputs))
+        for part in np.unique(parts):
+            evaluator = Evaluator(
+                self.model if part < 0 else self.trainers[part].model, sampler, self.target, self.scale
+            )
+            predictions[parts == part] = evaluator.predict(self.validation[places[parts == part]], passes, rng)
+        return predictions
+
     def _validate(self) -> Scores:
-        predictions = self._epoch_evaluator.predict(self._monitored, self._monitor_samples, self._rng("monitor"))
+        """Where training samples the sets, so does this. Whole sets would cost more than the epoch."""
+        predictions = self._predict_unseen(
+            self._monitored, self._train_sampler, self._monitor_samples, self._rng("monitor")
+        )
         require_finite(predictions, "prediction")
-        scores, improved = self.monitor.observe(self.task, len(self.outcome.curve) + 1, self._monitored, predictions)
+        epoch, examples = len(self.outcome.curve) + 1, self.validation[self._monitored]
+        scores, improved = self.monitor.observe(self.task, epoch, examples, predictions)
         if improved:
             self.outcome.val_score = scores[f"val_{self.data.metric}"]
             self._best_weights = {name: value.clone() for name, value in self.model.state_dict().items()}

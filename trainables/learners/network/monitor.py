@@ -5,45 +5,57 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from trainables.data import Dataset
 from trainables.data.preprocessing import Prepared
+from trainables.learners.calibration import recalibrated
 from trainables.targets.metrics import METRICS, Scores
 
+SLOPES = (0.7, 0.5, 0.35, 0.25, 0.15)  # With `by_loss`, outputs are also scaled by these, and the least loss counts.
 MONITORED = 2000  # At most this many validation examples are scored after each epoch.
 
 
-def monitoring(data: Dataset, mc_samples: int) -> tuple[np.ndarray, int]:
-    """Return the validation examples that every trial scores after each epoch, and how many passes to average.
+def monitoring(validation: np.ndarray, training: int, mc_samples: int) -> tuple[np.ndarray, int]:
+    """Return the places in `validation` that every trial scores after each epoch, and how many passes to average.
 
     Watching must stay cheap. So there is one pass, or as many as predict half as many examples as the epoch trained on.
     """
-    examples = np.random.default_rng(0).permutation(data.validation)[:MONITORED]
-    return examples, min(mc_samples, max(1, len(data.train) // (2 * len(examples))))
+    places = np.random.default_rng(0).permutation(len(validation))[:MONITORED]
+    return places, min(mc_samples, max(1, training // (2 * len(places))))
+
+
+def _softened_losses(task: Prepared, predictions: np.ndarray, values: np.ndarray, slope: float) -> np.ndarray:
+    """A network grows too sure of itself long before it stops learning. Calibration will undo that, so allow for it."""
+    data, scale = task.data, task.preprocessing.scale
+    softened = recalibrated(data.target, scale, predictions, np.array([slope, 0]))
+    return data.target.losses(softened, values, data.targets[data.train], scale)
 
 
 @dataclass
 class Monitor:
     """A checkpoint saves these fields, in this order.
 
-    Epochs are compared by a pair: the score, with higher being better, and then minus the loss.
+    Epochs are compared by a pair: the score, with higher being better, and then minus the loss. With `by_loss`
+    the two change places.
     """
 
     best: tuple[float, float] = (-math.inf, -math.inf)  # the pair of the kept epoch
     least_loss: float = math.inf
     progressed: int = 0  # the last epoch at which the score or the loss improved
     history: list[list[tuple[float, float]]] = field(default_factory=list)  # each epoch's pair on each half, and on all
+    by_loss: bool = False
 
     def observe(self, task: Prepared, epoch: int, examples: np.ndarray, predictions: np.ndarray) -> tuple[Scores, bool]:
         """Return the epoch's validation scores, and whether its weights are the best so far."""
         data, target = task.data, task.data.target
         values, sign = data.targets[examples], METRICS[data.metric].sign
         losses = target.losses(predictions, values, data.targets[data.train], task.preprocessing.scale)
+        if self.by_loss:
+            losses = min((losses, *(_softened_losses(task, predictions, values, s) for s in SLOPES)), key=np.mean)
         scores, loss = target.scores(predictions, values), float(losses.mean())
-        rank_key = (sign * scores[data.metric], -loss)
+        rank_key = self._pair(sign * scores[data.metric], loss)
         if len(examples) > 1:
             order = values.argsort(kind="stable")  # This gives the two halves like targets.
             halves = [
-                (sign * target.score(predictions[half], values[half]), -float(losses[half].mean()))
+                self._pair(sign * target.score(predictions[half], values[half]), float(losses[half].mean()))
                 for half in (order[::2], order[1::2])
             ]
             self.history.append([*halves, rank_key])
@@ -54,8 +66,11 @@ class Monitor:
             self.least_loss, self.progressed = loss, epoch
         return {f"val_{name}": value for name, value in {"loss": loss, **scores}.items()}, improved
 
+    def _pair(self, score: float, loss: float) -> tuple[float, float]:
+        return (-loss, score) if self.by_loss else (score, -loss)
+
     def optimism(self) -> float:
-        """Estimate by how much the kept epoch's score is too good, because it is the best of many noisy ones.
+        """Estimate by how much the kept epoch's score (or loss) is too good, because it is the best of many noisy ones.
 
         Each half of the examples chooses an epoch, and the other half scores it.
         """

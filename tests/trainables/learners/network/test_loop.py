@@ -83,7 +83,9 @@ def test_the_validation_loss_has_the_class_weights_that_training_has():
     data = replace(data, targets=(np.arange(600) % 10 == 0) * 1.0)
     training = trained(data, job("deepsets", epochs=1))
     targets = data.targets[data.validation]
-    expected = log_loss(targets, training.predictions, sample_weight=compute_sample_weight("balanced", targets))
+    expected = log_loss(
+        targets, training.predictions["validation"], sample_weight=compute_sample_weight("balanced", targets)
+    )
     assert training.outcome.curve[0]["val_loss"] == pytest.approx(expected, rel=1e-5)
 
 
@@ -91,7 +93,7 @@ def test_poisson_trains_towards_the_mean_and_never_predicts_below_zero():
     data = dataset(examples=3000)
     means = np.exp((data.targets - 100) / 5 - 1.5)
     data = replace(data, targets=np.random.default_rng(0).poisson(means) * 1.0, kind="integer", metric="poisson")
-    said = trained(data, job("mi_cnn", epochs=6), test=True).predictions[:, 0]
+    said = trained(data, job("mi_cnn", epochs=6), test=True).predictions["test"][:, 0]
     assert said.min() > 0 and said.mean() == pytest.approx(means[data.test].mean(), rel=0.2)
     assert np.corrcoef(np.log(said), np.log(means[data.test]))[0, 1] > 0.85
 
@@ -107,17 +109,15 @@ def test_the_score_that_ranks_a_model_is_not_flattered_by_the_choice_of_its_epoc
     assert np.mean([outcome.selection_score for outcome in outcomes]) == pytest.approx(0.5, abs=0.04)
 
 
-def test_a_check_is_scored_on_examples_that_it_never_saw_and_meets_no_test_data():
-    data, held_out = dataset(), tuple(range(10))
-    wanted = job("deepsets", refit=True, held_out=held_out)
-    before = trained(data, wanted)
-    assert before.outcome.selection_score == pytest.approx(np.abs(before.predictions[:, 0] - data.targets[:10]).mean())
-    task = prepare(data)
-    task.data.targets[[*held_out, *data.test]] = 0
-    after = start(task, wanted)
-    while after.outcome.state == "running":
-        after.advance()
-    np.testing.assert_array_equal(after.predictions, before.predictions)
+def test_under_inner_cross_validation_the_model_is_the_mean_of_a_network_for_each_part():
+    parts = (*np.arange(45) % 3, *[-1] * 15)
+    training = trained(dataset(), job("deepsets", parts=parts), test=True)
+    assert [set(trainer.examples) for trainer in training.trainers] == [
+        {example for example in range(45) if example % 3 != part} for part in range(3)
+    ]
+    batch = training.evaluator.sampler.draw(requests(0))
+    torch.testing.assert_close(training.model(batch), sum(trainer.model(batch) for trainer in training.trainers) / 3)
+    assert training.outcome.metrics["cost"] == 3 * trained(dataset(), job("deepsets")).outcome.metrics["cost"]
 
 
 def test_a_finished_trial_is_tested_from_its_checkpoint_as_if_it_had_been_trained_again():
@@ -162,7 +162,7 @@ def test_a_training_that_overflows_is_diverged_and_has_no_score():
 
 def test_every_epoch_shows_every_example_in_a_fresh_order():
     training, seen = start(prepare(dataset()), job()), []
-    training.train_batch = lambda requests, rate: seen.append(requests) or rate
+    training.trainers[0].step = lambda requests, rate: seen.append(requests) or rate
     training.train_epoch(0), training.train_epoch(1)
     first, second = torch.cat(seen, 1).chunk(2, 1)
     assert set(first[0].tolist()) == set(second[0].tolist()) == set(range(30))
