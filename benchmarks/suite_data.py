@@ -117,10 +117,14 @@ def _with_folds(labels, seed):
 
 
 def _authors_split(labels, organ, number):
-    """Their files also name slides that have no features. A slide that they do not name is left out."""
+    """Their files also name slides that have no features. A slide that they do not name is left out.
+
+    They put some patients' slides on both sides of a split, so here a group is a patient within one side.
+    """
     named = pd.read_csv(shared(f"tcga/{organ}/splits/splits_{number}.csv"))[["train", "val", "test"]]
     roles = named.melt(var_name="split", value_name="bag").dropna()
-    return labels.merge(roles, on="bag")
+    labels = labels.merge(roles, on="bag")
+    return labels.assign(group=labels.group + " " + labels.split)
 
 
 def _shuffled(labels, seed):

@@ -8,6 +8,8 @@ from hypothesis import settings
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 torch.set_num_threads(1)
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"  # This must be set before anything imports Triton, as parts of torch do.
 
 
 @pytest.fixture(autouse=True)

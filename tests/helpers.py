@@ -1,4 +1,4 @@
-"""Small data for tests. Needs torch and NumPy only."""
+"""Small data for tests. It needs none of Ray, Optuna and MLflow."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -11,6 +11,7 @@ from trainables.data import Dataset, Sets, offsets_of
 from trainables.data.preprocessing import prepare
 from trainables.learners import BASELINES, LEARNERS
 from trainables.learners.network.loop import NetworkTraining
+from trainables.learners.network.permutation import fresh_keys
 from trainables.learners.protocol import Learner
 from trainables.learners.training import Recipe
 
@@ -74,6 +75,10 @@ def trained(data, job, test=False, device=None):
     while training.outcome.state == "running":
         training.advance(test)
     return training
+
+
+def requests(examples, seed=0):
+    return torch.from_numpy(np.stack([examples, *fresh_keys(np.random.default_rng(seed), len(examples))]))
 
 
 def nested(batch):

@@ -1,23 +1,26 @@
 """The one ragged batch type: flat values, offsets of member sets, offsets of examples."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+
+FREE_PADDING = 2**12  # rows, which cost a GPU less than a further launch
 
 
 @dataclass(frozen=True)
 class Segments:
     """A division of rows into consecutive groups.
 
-    Rows past the last offset are slack: they belong to no group and reach no output. Slack lets every batch
-    have the same shape, and nothing here reads a value on the host, so a CUDA graph can hold it all.
+    Rows past the last offset are slack: they belong to no group and reach no output. Slack lets batches have
+    the same shape, so that one CUDA graph can hold them all. Only `of_like_size` may read values on the host.
     """
 
     offsets: Tensor  # [groups + 1] int64
     longest: int  # no group has more rows
     totals: Tensor | None = None  # [groups]: where training draws a sample of each group, the size of the whole
+    uniform: bool = False  # It is known that every group has `longest` rows, and that there is no slack.
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -33,6 +36,8 @@ class Segments:
 
     def sum(self, x: Tensor) -> Tensor:
         """[rows, width] to [groups, width]."""
+        if self.uniform:
+            return self.blocks(x).sum(1)
         return x.new_zeros(len(self) + 1, x.shape[1]).index_add(0, self.ids(len(x)), x)[:-1]
 
     def for_whole(self, sums: Tensor) -> Tensor:
@@ -45,11 +50,32 @@ class Segments:
 
     def softmax_sum(self, x: Tensor, scores: Tensor) -> Tensor:
         """Weight each group's rows by the softmax of their scores [rows]; an empty group gives zeros."""
+        if self.uniform:
+            return torch.bmm(self.blocks(scores).softmax(1)[:, None], self.blocks(x)).squeeze(1)
         ids = self.ids(len(x))
         top = scores.new_zeros(len(self) + 1).scatter_reduce(0, ids, scores.detach(), "amax", include_self=False)
         weights = (scores - top.index_select(0, ids)).exp()
         total = torch.zeros_like(top).index_add(0, ids, weights)
         return self.sum(x * (weights / total.index_select(0, ids))[:, None])
+
+    def blocks(self, x: Tensor) -> Tensor:
+        """[rows, ...] to [groups, longest, ...], if the groups are uniform."""
+        return x.unflatten(0, (len(self), self.longest))
+
+    def of_like_size(self, rows: int) -> Iterator[tuple[Tensor, int]]:
+        """Yield the groups to pad together, and their length.
+
+        Off the CPU, reading the sizes means waiting for the device. So all are padded together where that adds little.
+        """
+        adds_little = len(self) * self.longest <= max(rows, FREE_PADDING)
+        if not len(self) or (adds_little and not self.offsets.is_cpu):
+            yield torch.arange(len(self), device=self.offsets.device), max(self.longest, 1)
+            return
+        sizes = self.sizes.clamp(min=1)
+        classes = sizes.clamp(min=8).log2().ceil()
+        for size_class in classes.unique():
+            groups = (classes == size_class).nonzero()[:, 0]
+            yield groups, int(sizes[groups].max())
 
 
 @dataclass(frozen=True)
@@ -90,7 +116,8 @@ class Batch:
         """Elements into examples, as if each example's member sets were joined."""
         members, examples = self.members, self.examples
         totals = None if members.totals is None else examples.sum(members.totals[:, None])[:, 0]
-        return Segments(members.offsets[examples.offsets], members.longest * examples.longest, totals)
+        longest, uniform = members.longest * examples.longest, members.uniform and examples.uniform
+        return Segments(members.offsets[examples.offsets], longest, totals, uniform)
 
     @classmethod
     def of(cls, examples: Sequence[Sequence[Sequence[int]]], tokens: Tensor, reals: Tensor) -> "Batch":

@@ -26,7 +26,7 @@ def configure_process() -> None:
 
 def load_kernels() -> None:
     """Compile every kernel that is not in the cache."""
-    from trainables.kernels import fused  # a GPU needs no Numba
+    from trainables.kernels import fused
 
     one = np.arange(2)
     sets = Sets(np.zeros((1, 0), np.int64), np.zeros((1, 1), np.float32), one, one[:1], one)

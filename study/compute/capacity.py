@@ -38,6 +38,15 @@ class Promise:
         return cls(workers[:most] + ([types[head].get("resources", {})] if head in types else []))
 
 
+@dataclass(frozen=True)
+class GpuStatus:
+    """What a worker found when it tried the GPU that Ray gave it."""
+
+    node: str  # Ray's id
+    host: str
+    problem: str | None
+
+
 def slots(nodes: list[Node], gpus: float) -> int:
     """Return how many trials fit on these nodes. Each takes one core and the fraction `gpus` of one GPU."""
     per_gpu = int(1 / gpus + 1e-9) if gpus else 0
@@ -56,36 +65,51 @@ def gpu_share(nodes: list[Node], wanted: float | None) -> float | None:
 
 
 class Capacity:
-    """Tracks how many trials the connected Ray can run at once (`slots`), and each trial's GPU share (`gpus`)."""
+    """Tracks how many trials the connected Ray can run at once (`slots`), and each network's GPU share (`gpus`)."""
 
     def __init__(self, gpus_per_trial: float | None, cluster: str | None, say: Callable[[str], None]) -> None:
         config = Path.home() / "ray_bootstrap_config.yaml"  # `ray up` leaves it on the head
         self._promise = Promise.of(YAML(typ="safe").load(config)) if cluster and config.exists() else Promise()
-        self._say, self._last_refresh, self.slots = say, 0.0, -1
+        self.say, self._last_refresh, self.slots = say, 0.0, -1
         self.gpus = self._choose_gpu_share(gpus_per_trial, cluster is not None)
         self._announce = cluster is not None
+        self._nodes: dict[str, Node] = {}
+        self._tried: dict[str, GpuStatus] = {}
         self.refresh()
 
+    def demand(self, gpus: float) -> int:
+        """Return how many trials with this share to request. Those that do not fit make the autoscaler add nodes."""
+        return max(slots([*self._nodes.values()], gpus), slots(self._promise.startable, gpus), 1)
+
     @property
-    def demand(self) -> int:
-        """The number of trials to request at once. Those that do not fit yet make the autoscaler add nodes."""
-        return max(self.slots, slots(self._promise.startable, self.gpus), 1)
+    def spare_cores(self) -> int:
+        """The cores of the nodes whose GPUs do not work, beyond those that Ray gives out with shares of these GPUs."""
+        nodes = [node for name, node in self._nodes.items() if name in self._tried and self._tried[name].problem]
+        return slots(nodes, 0) - slots(nodes, self.gpus)
+
+    def note(self, status: GpuStatus) -> None:
+        """Tell the user of each node whose GPU does not work, and of the first whose GPU does."""
+        if status.problem and status.node not in self._tried:
+            self.say(f"The GPU of {status.host} cannot be used, so its cores train instead: {status.problem}")
+        elif not status.problem and all(earlier.problem for earlier in self._tried.values()):
+            self.say(f"Networks train on GPUs, each with {self.gpus:g} of one")
+        self._tried[status.node] = status
 
     def refresh(self) -> None:
         """Recount the slots, at most once a second. On a cluster, report any change."""
         if time.monotonic() - self._last_refresh < 1:
             return
-        nodes, self._last_refresh = _live_nodes(), time.monotonic()
-        if (found := slots(nodes, self.gpus)) != self.slots and self._announce:
-            each = f", each with {self.gpus:g} of a GPU" if self.gpus else ""
-            self._say(f"Room for {found} trials on {len(nodes)} nodes{each}" if found else "Waiting for nodes to start")
+        self._nodes, self._last_refresh = _live_nodes(), time.monotonic()
+        nodes = [*self._nodes.values()]
+        if (found := slots(nodes, self.gpus) + self.spare_cores) != self.slots and self._announce:
+            self.say(f"Room for {found} trials on {len(nodes)} nodes" if found else "Waiting for nodes to start")
         self.slots = found
 
     def _choose_gpu_share(self, wanted: float | None, on_cluster: bool) -> float:
         """Return each trial's share of a GPU, waiting for machines to join if needed. Fail if no trial can run."""
         started, told = time.monotonic(), False
         while True:
-            nodes, waited = _live_nodes(), time.monotonic() - started
+            nodes, waited = [*_live_nodes().values()], time.monotonic() - started
             share = gpu_share(nodes + self._promise.startable, wanted)
             missing = self._promise.listed - len({node["NodeManagerAddress"] for node in ray.nodes()})
             joining = missing > 0 and waited < JOINING_SECONDS
@@ -98,10 +122,10 @@ class Capacity:
                     raise InputError(f"gpus_per_trial is {wanted:g}, but {where} with a GPU; leave it out, or set 0")
                 raise InputError(f"{where} with a free core for trials; start a worker")
             if joining and not told:
-                self._say(f"Waiting up to {JOINING_SECONDS} s for {missing} more machines to join")
+                self.say(f"Waiting up to {JOINING_SECONDS} s for {missing} more machines to join")
                 told = True
             time.sleep(0.5)
 
 
-def _live_nodes() -> list[Node]:
-    return [node["Resources"] for node in ray.nodes() if node["Alive"]]
+def _live_nodes() -> dict[str, Node]:
+    return {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["Alive"]}

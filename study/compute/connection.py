@@ -70,11 +70,14 @@ def start_private(home: Path, **options: Any) -> None:
     (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
     # Without a token, Ray generates one, writes it to the home folder and prints a message about it.
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
-    # Workers still need two places under the real home: the cache of compiled kernels, and `pip install --user`.
-    cache = os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache"))
-    user_packages = site.getuserbase()
+    # Workers still need some places under the real home: the caches of compiled kernels, and `pip install --user`.
+    places = {
+        "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache")),
+        "TRITON_HOME": os.environ.get("TRITON_HOME", str(Path.home())),
+        "PYTHONUSERBASE": site.getuserbase(),
+    }
     with (
-        patch.dict(os.environ, HOME=str(home), XDG_CACHE_HOME=cache, PYTHONUSERBASE=user_packages, **_PRIVATE_RAY_ENV),
+        patch.dict(os.environ, HOME=str(home), **places, **_PRIVATE_RAY_ENV),
         patch(
             # Where ray[default] is installed, agents take seconds to load monitoring that nothing here reads.
             "ray._private.utils.get_dashboard_dependency_error",

@@ -15,9 +15,9 @@ from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from study.compute.capacity import Capacity
-from study.compute.worker import Job, Parcel, Report, Worker
+from study.compute.placement import Placed, Placement
+from study.compute.worker import BrokenGpuError, Job, Parcel, Report, Worker
 from study.record import folder
-from study.record.runs import Run
 from study.search.recipes import recipe
 from study.search.scheduler import Scheduler
 from trainables.data.preprocessing import prepare
@@ -36,8 +36,8 @@ class _NeverRestored:
 class _Searcher(_NeverRestored, Searcher):
     def __init__(self, scheduler: Scheduler, capacity: Capacity) -> None:
         super().__init__()
-        self.scheduler, self.capacity = scheduler, capacity
-        self.runs: dict[str, Run] = {}  # by Tune's trial id
+        self.scheduler, self.placement = scheduler, Placement(scheduler, capacity)
+        self.placed: dict[str, Placed] = {}  # by Tune's trial id
         self.trials: dict[str, Trial] = {}
         self.error: Exception | None = None
 
@@ -51,24 +51,21 @@ class _Searcher(_NeverRestored, Searcher):
 
     def suggest(self, trial_id: str) -> Any:
         with self.guarded():
-            # When every slot is training, one more run waits in line: a worker then never waits for a choice,
-            # and Tune, which drops actors that no trial is waiting for, keeps it.
-            self.capacity.refresh()
-            room = self.capacity.demand + all(trial.status != Trial.PENDING for trial in self.trials.values())
-            if not self.error and len(self.scheduler.active) < room and (run := self.scheduler.next()):
-                self.runs[trial_id] = run
-                return {"job": self._job(run)}
+            waiting = [self.placed[key] for key, trial in self.trials.items() if trial.status == Trial.PENDING]
+            if not self.error and (placed := self.placement.next([*self.placed.values()], waiting)):
+                self.placed[trial_id] = placed
+                return {"job": self._job(placed)}
         return Searcher.FINISHED if self.scheduler.done or self.error else None
 
     def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
-        run, trial = self.runs.pop(trial_id), self.trials.pop(trial_id)
+        run, trial = self.placed.pop(trial_id).run, self.trials.pop(trial_id)
         trial.config["job"].parcel.discard()
         if error and not run.finished and not self.error:  # Workers report their errors, so this one died.
             with self.guarded():
                 self.scheduler.report_death(run, _cause(trial.get_error()))
 
-    def _job(self, run: Run) -> Job:
-        plan, record = self.scheduler.plan, self.scheduler.record
+    def _job(self, placed: Placed) -> Job:
+        plan, record, run = self.scheduler.plan, self.scheduler.record, placed.run
         return Job(
             task=(run.pair.task, run.pair.fold),
             learner=plan.spec.models[run.pair.model].learner,
@@ -77,6 +74,7 @@ class _Searcher(_NeverRestored, Searcher):
             test=run.is_tested,
             inspect=run.repeat == 0,
             checkpoint_seconds=plan.spec.resources.checkpoint_seconds,
+            gpus=placed.gpus,
         )
 
 
@@ -89,12 +87,16 @@ class _TrialScheduler(_NeverRestored, FIFOScheduler):
         self.searcher.trials[trial.trial_id] = trial
 
     def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
-        run = self.searcher.runs[trial.trial_id]
+        searcher, placed = self.searcher, self.searcher.placed[trial.trial_id]
         report: Report = result["reports"].pop()  # Tune keeps each trial's last result, arrays and all.
-        with self.searcher.guarded():
-            if not self.searcher.error:
-                self.searcher.scheduler.report(run, report.outcome, report.arrays)
-        return self.STOP if run.finished else self.CONTINUE
+        with searcher.guarded():
+            if result["gpu"]:
+                searcher.placement.capacity.note(result["gpu"])
+            if report.needs_room:
+                searcher.placement.give_more_room(placed)
+            elif not searcher.error:
+                searcher.scheduler.report(placed.run, report.outcome, report.arrays)
+        return self.STOP if placed.run.finished or report.needs_room else self.CONTINUE
 
     def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
         """A free actor goes to the newest trial. An older one may have an actor starting, which Tune would kill."""
@@ -118,7 +120,7 @@ def run(scheduler: Scheduler, capacity: Capacity) -> None:
     """Train until the scheduler is done, or the user interrupts."""
     folds = dict.fromkeys((search.task, search.fold) for search in scheduler.searches)
     tasks = {(task, fold): ray.put(prepare(scheduler.plan.datasets[task].fold(fold))) for task, fold in folds}
-    trainable = tune.with_resources(tune.with_parameters(Worker, tasks=tasks), {"cpu": 1, "gpu": capacity.gpus})
+    trainable = tune.with_parameters(Worker, tasks=tasks)
     searcher = _Searcher(scheduler, capacity)
     settings = {
         "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
@@ -155,6 +157,6 @@ def _cause(error: Exception | None) -> str:
     text = str(error)
     if "running low on memory" in text:
         return "its node ran out of memory"
-    if "creation task" in text:  # as when a node lacks a package
+    if "creation task" in text or BrokenGpuError.__name__ in text:  # The first happens when a node lacks a package.
         return text.strip().splitlines()[-1][:300]
     return "it crashed or was killed, as for lack of memory, or its node was lost"

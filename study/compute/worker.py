@@ -1,5 +1,6 @@
 """The Tune trainable: one actor that trains run after run."""
 
+import os
 import socket
 import time
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from typing import Any
 import ray
 from ray import tune
 
+from study.compute.capacity import GpuStatus
 from trainables.data.preprocessing import Prepared
 from trainables.learners.protocol import Learner
 from trainables.learners.training import Outcome, Recipe, Training
@@ -50,6 +52,7 @@ class Job:
     test: bool  # whether it ends on the test data
     inspect: bool  # whether it also gives what the report shows of a model
     checkpoint_seconds: float
+    gpus: float  # its share of a GPU
 
     def __str__(self) -> str:
         return "job"  # Tune puts this in names and paths
@@ -59,30 +62,61 @@ class Job:
 class Report:
     outcome: Outcome
     arrays: Arrays | None  # a checkpoint or, at the end of a run that met the test data, its results
+    needs_room: bool = False  # It ran out of the GPU's memory, and should go on elsewhere from its checkpoint.
+
+
+class BrokenGpuError(Exception):
+    """The process can no longer use its GPU. Tune ends an actor that raises, and the run goes on in another."""
 
 
 class Worker(tune.Trainable):
-    def setup(self, config: dict[str, Any], tasks: dict[Any, "ray.ObjectRef[Prepared]"]) -> None:  # type: ignore[override]
-        from trainables.runtime import configure_process  # The driver imports this module too, and needs no torch.
+    """Tune reuses an actor only for runs that ask for the same resources.
 
-        configure_process()
-        self.tasks = tasks
+    The driver imports this module too and needs no torch, so whatever imports torch is imported in the methods.
+    """
+
+    @classmethod
+    def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
+        return tune.PlacementGroupFactory([{"CPU": 1, "GPU": config["job"].gpus if "job" in config else 0}])
+
+    def setup(self, config: dict[str, Any], tasks: dict[Any, "ray.ObjectRef[Prepared]"]) -> None:  # type: ignore[override]
+        if not config["job"].gpus:  # Ray shows every GPU to an actor that asked for none.
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
+        from trainables import gpu, runtime
+
+        runtime.configure_process()
+        self.tasks, self.gpu = tasks, None
+        if config["job"].gpus:
+            self.gpu = GpuStatus(ray.get_runtime_context().get_node_id(), socket.gethostname(), gpu.problem())
         self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
+        import torch
+
         self.job: Job = new_config["job"]
         self.training: Training | None = None
         self._saved = 0.0  # the training's seconds at its last checkpoint
+        torch.cuda.empty_cache()  # The other workers on this GPU may need what the last run took.
         return True
 
     def step(self) -> dict[str, Any]:
         try:
             report = self._train()
         except Exception as error:  # It is reported and not raised, because Tune would replace the actor.
-            outcome = self.training.outcome if self.training else Outcome(host=socket.gethostname())
-            outcome.state, outcome.val_score, outcome.error = "failed", None, f"{type(error).__name__}: {error}"
-            report = Report(outcome, None)
-        return {"reports": [report]}
+            report = self._report_of(error)
+        return {"reports": [report], "gpu": self.gpu}
+
+    def _report_of(self, error: Exception) -> Report:
+        from trainables import gpu
+
+        cause = f"{type(error).__name__}: {error}"
+        if gpu.is_broken():
+            raise BrokenGpuError(cause.splitlines()[0]) from None
+        outcome = self.training.outcome if self.training else Outcome(host=socket.gethostname())
+        if self.job.gpus and gpu.is_out_of_memory(error):
+            return Report(outcome, None, needs_room=True)
+        outcome.state, outcome.val_score, outcome.error = "failed", None, cause
+        return Report(outcome, None)
 
     def _train(self) -> Report:
         """Train until the run ends, or until a checkpoint, a rung or a report is due."""

@@ -12,5 +12,5 @@ SUMMARY_AFTER_SETTINGS = (
     *(f"{other}_difference{end}" for other in ("constant", "size", "recommended") for end in ("", "_low", "_high")),
     *("notes", "selection_loss"),
 )
-TRIAL = ("val_score", "epochs", "train_seconds", "seconds", "cost", "seed", "error", "selection_loss")
+TRIAL = ("val_score", "epochs", "train_seconds", "seconds", "cost", "seed", "error", "selection_loss", "device")
 RESERVED = {"task", "model", "fold", "trial", "state", "metric", "verdict", *SUMMARY, *SUMMARY_AFTER_SETTINGS, *TRIAL}

@@ -4,7 +4,7 @@ import math
 import platform
 import time
 from collections import Counter, deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from importlib.metadata import version
@@ -91,25 +91,25 @@ class Scheduler:
             )
         return suggestions.trial_limit(self.plan, search, self.trials)
 
-    def next(self) -> Run | None:
-        """Return the run to start, or None if there is none until others finish.
+    def next(self, fits: Callable[[Pair], bool] = lambda search: True) -> Run | None:
+        """Return the run to start, of a search that `fits` the free worker, or None if there is none for now.
 
         Searches take turns, so that each choice knows the most results. Retrainings come last and fill idle workers.
         """
         if self.out_of_time:
             for search in list(self.open):
                 self._end_if_searched(search)
-        wanting = filter(self._wants_trial, self.open)
-        if self._overdue:
-            run = self._overdue.popleft()
-        elif search_in_turn := min(wanting, key=lambda search: len(self.record.trials[search]), default=None):
-            run = self._new_trial(search_in_turn)
-        elif self._retrainings:
-            run = self._retrainings.popleft()
-        else:
-            return None
-        self.active[run.name] = run
+        wanting = filter(self._wants_trial, filter(fits, self.open))
+        run = _take(self._overdue, fits)
+        if not run and (in_turn := min(wanting, key=lambda search: len(self.record.trials[search]), default=None)):
+            run = self._new_trial(in_turn)
+        if run := run or _take(self._retrainings, fits):
+            self.active[run.name] = run
         return run
+
+    def put_back(self, run: Run) -> None:
+        """Let a run go on elsewhere, from its last checkpoint."""
+        self._overdue.append(self.active.pop(run.name))
 
     def rungs(self, run: Run) -> list[int]:
         """Return the epochs after which `report` must hear of this run, since it may be stopped there."""
@@ -141,7 +141,7 @@ class Scheduler:
         """A run's process has died. That may not be the run's fault, so it goes on from its checkpoint a few times."""
         self._deaths[run.name] += 1
         if self._deaths[run.name] < ATTEMPTS:
-            self._overdue.append(self.active.pop(run.name))
+            self.put_back(run)
         else:
             error = f"its process died {ATTEMPTS} times without progress: {cause}"
             self.report(run, replace(run.outcome, state="failed", val_score=None, error=error))
@@ -235,6 +235,13 @@ class Scheduler:
             record.publish(pair, tuple(entries))
             for watcher in self.watchers:
                 watcher.pair_finished(pair)
+
+
+def _take(queue: deque[Run], fits: Callable[[Pair], bool]) -> Run | None:
+    run = next((run for run in queue if fits(run.pair)), None)
+    if run:
+        queue.remove(run)
+    return run
 
 
 def _seconds_spent(runs: list[Run]) -> float:

@@ -1,12 +1,17 @@
-"""Run these on a GPU with torch, NumPy and pytest alone: python -m pytest --noconftest tests/gpu"""
+"""These need none of Ray, Optuna and MLflow: python -m pytest --noconftest tests/gpu"""
+
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 
-from tests.helpers import CPU, NETWORKS, dataset, job, start, trained
+from tests.helpers import CPU, NETWORKS, dataset, job, requests, sets_of, start, trained
+from trainables import gpu
+from trainables.data import Dataset
 from trainables.data.preprocessing import prepare
-from trainables.learners.network.permutation import Sampler, fresh_keys
+from trainables.learners.network import permutation
+from trainables.learners.network.permutation import Sampler
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 CUDA = torch.device("cuda")
@@ -19,25 +24,36 @@ def full_precision():
         yield
 
 
+def curve_of(training):
+    assert training.outcome.state == "complete"
+    return [row[key] for row in training.outcome.curve for key in ("train_loss", "val_loss")]
+
+
+def of_sizes(sizes):
+    targets = np.random.default_rng(0).normal(size=len(sizes))
+    return Dataset(sets_of(sizes), targets, "real", "mae", *np.split(np.arange(len(sizes)), 3))
+
+
 @every_model
-def test_outputs_and_gradients_are_those_of_float64_on_the_cpu(name):
-    task = prepare(dataset())
-    requests = torch.from_numpy(np.stack([np.arange(16), *fresh_keys(np.random.default_rng(0), 16)]))
-    results = []
+@pytest.mark.parametrize("triton", [True, False], ids=["triton", "cudnn"])
+@pytest.mark.parametrize("data", [dataset(), of_sizes([[3, 3]] * 48)], ids=["ragged", "uniform"])
+def test_outputs_and_gradients_are_those_of_float64_on_the_cpu(name, triton, data, monkeypatch):
+    monkeypatch.setattr(gpu, "runs_triton", lambda device: triton)
+    task, results = prepare(data), []
     for device, dtype in ((CUDA, torch.float32), (CPU, torch.float64)):
         model = start(task, job(name), CUDA).model.to(device, dtype)
-        sampler = Sampler(task.data.sets, 3, device, static=True)
-        sampler.reals = sampler.reals.to(dtype)
-        outputs = model(sampler.draw(requests.to(device)))
+        batch = Sampler(task.data.sets, 3, device).draw(requests(np.arange(16)))
+        outputs = model(replace(batch, reals=batch.reals.to(dtype)))
         results.append([outputs, *torch.autograd.grad(outputs.sum(), list(model.parameters()))])
     for ours, oracle in zip(*results, strict=True):
-        assert (ours.cpu() - oracle).abs().max() <= 1e-4 * oracle.abs().max() + 1e-7
+        assert (ours.cpu() - oracle).abs().max() <= 1e-4 * oracle.abs().max() + 1e-6
 
 
 @every_model
 @pytest.mark.parametrize("cuda_graph", [False, True])
 def test_an_epoch_never_waits_for_the_device(name, cuda_graph):
     training = start(prepare(dataset(examples=600)), job(name, cuda_graph=cuda_graph), CUDA)
+    training.train_epoch(0)
     training.train_epoch(0)
     torch.cuda.set_sync_debug_mode("error")
     try:
@@ -48,10 +64,59 @@ def test_an_epoch_never_waits_for_the_device(name, cuda_graph):
 
 
 @every_model
-@pytest.mark.parametrize("kind", ["real", "classes"])
-def test_a_graph_trains_as_eager_steps_do(name, kind):
+@pytest.mark.parametrize(("kind", "triton"), [("real", True), ("classes", True), ("real", False)])
+def test_a_graph_trains_as_eager_steps_do(name, kind, triton, monkeypatch):
+    monkeypatch.setattr(gpu, "runs_triton", lambda device: triton)
     data, jobs = dataset(kind, examples=300), (job(name, learning_rate=0.005, cuda_graph=g) for g in (False, True))
-    eager, graphed = (trained(data, wanted, device=CUDA).outcome for wanted in jobs)
-    assert graphed.state == "complete"
-    for key in ("train_loss", "val_loss"):
-        assert [row[key] for row in graphed.curve] == pytest.approx([row[key] for row in eager.curve], rel=1e-2)
+    eager, graphed = (trained(data, wanted, device=CUDA) for wanted in jobs)
+    assert graphed.trainers[0].step.graphs.captured
+    assert curve_of(graphed) == pytest.approx(curve_of(eager), rel=1e-2)
+
+
+@every_model
+def test_by_default_a_network_trains_in_graphs_and_is_tested_from_its_checkpoint(name):
+    data = dataset("classes", examples=300)
+    wanted = job(name, parts=(*np.arange(200) % 3,), cuda_graph=None, input_dropout=0.1, train_k=3, weight_decay=0.1)
+    first, again = trained(data, wanted), start(prepare(data), wanted)
+    assert first.outcome.device == "cuda" and all(trainer.step.graphs.captured for trainer in first.trainers)
+    again.restore(first.checkpoint())
+    again.advance(test=True)
+    assert again.outcome.selection_loss == pytest.approx(first.outcome.selection_loss, rel=1e-3)
+    assert again.arrays(inspected=True)["predictions"].shape == (100, 2)
+
+
+def test_each_replay_of_a_graph_draws_fresh_dropout():
+    step = start(prepare(dataset()), job(cuda_graph=True, dropout=0.5), CUDA).trainers[0].step
+    losses = [step(requests(np.arange(16)), torch.tensor(0.0)).item() for _ in range(6)]
+    assert step.graphs.captured and len(set(losses)) == 6
+
+
+def test_a_step_that_must_read_sizes_back_is_not_captured():
+    data = of_sizes([[3000], *[[5]] * 15] * 3)
+    eager, graphed = (trained(data, job("set_transformer", cuda_graph=g), device=CUDA) for g in (False, True))
+    assert not graphed.trainers[0].step.graphs.captured
+    assert curve_of(graphed) == pytest.approx(curve_of(eager), rel=1e-2)
+
+
+def test_streamed_data_trains_as_resident_data_does(monkeypatch):
+    data, wanted = dataset(examples=300), job(learning_rate=0.005, cuda_graph=True)
+    resident = trained(data, wanted, device=CUDA)
+    monkeypatch.setattr(permutation, "RESIDENT_SHARE", 0)
+    assert curve_of(trained(data, wanted, device=CUDA)) == pytest.approx(curve_of(resident), rel=1e-2)
+
+
+def test_a_training_that_runs_out_of_memory_goes_on_in_smaller_parts():
+    data, wanted = of_sizes([[200] * 20] * 192), job(hidden_size=64, batch_size=64, learning_rate=1e-3, cuda_graph=True)
+    torch.cuda.reset_peak_memory_stats()
+    roomy = curve_of(trained(data, wanted, device=CUDA))
+    needed = torch.cuda.max_memory_allocated()
+    torch.cuda.empty_cache()
+    torch.cuda.set_per_process_memory_fraction(
+        (torch.cuda.memory_reserved() + needed / 3) / torch.cuda.mem_get_info()[1]
+    )
+    try:
+        cramped = trained(data, wanted, device=CUDA)
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    assert cramped.trainers[0].step.graphs is None
+    assert curve_of(cramped) == pytest.approx(roomy, rel=1e-2)

@@ -1,4 +1,4 @@
-"""Random numbers as pure functions of a key. They work alike on integers and on int64 tensors, on any device."""
+"""Random numbers as pure functions of a key. They work alike on integers and on int64 arrays."""
 
 from typing import Any
 

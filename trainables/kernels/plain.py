@@ -1,4 +1,4 @@
-"""The layers in plain torch, with static shapes: the oracle for the fused kernels, and the path on a GPU."""
+"""The layers in plain torch: the oracle for the kernels, and the path on a GPU where there is no kernel."""
 
 from collections.abc import Sequence
 
@@ -14,26 +14,29 @@ def recur(cell: str, directions: Sequence[nn.Module], x: Tensor | Coded, segment
 
     Returns each row's states side by side or, if `last`, each group's final states (zeros for an empty group).
     """
-    x, steps = dense(x), max(segments.longest, 1)
-    starts, sizes = segments.offsets[:-1, None], segments.sizes[:, None]
-    time = torch.arange(steps, device=x.device)
-    group = segments.ids(len(x))
-    inside = group < len(segments)
-    group = group * inside
-    position = torch.arange(len(x), device=x.device) - starts[group, 0]
-    x = torch.cat([x, x.new_zeros(1, x.shape[1])])
+    x, along = dense(x), _recur_uniform if segments.uniform else _recur_ragged
+    return torch.cat([along(module, x, segments, reverse == 1, last) for reverse, module in enumerate(directions)], 1)
 
-    results = []
-    for reverse, module in enumerate(directions):
-        # Padding always comes after a group's rows, where it cannot reach their states.
-        rows = torch.where(time < sizes, starts + (sizes - 1 - time if reverse else time), len(x) - 1)
-        states = module(x.index_select(0, rows.flatten()).view(len(segments), steps, -1))[0].flatten(0, 1)
-        if last:
-            wanted, valid = torch.arange(len(segments), device=x.device) * steps + sizes[:, 0] - 1, sizes[:, 0] > 0
-        else:
-            wanted, valid = group * steps + (sizes[group, 0] - 1 - position if reverse else position), inside
-        results.append(torch.where(valid[:, None], states.index_select(0, wanted * valid), 0))
-    return torch.cat(results, 1)
+
+def _recur_uniform(module: nn.Module, x: Tensor, segments: Segments, reverse: bool, last: bool) -> Tensor:
+    states = module(segments.blocks(x).flip(1) if reverse else segments.blocks(x))[0]
+    if last:
+        return states[:, -1]
+    return (states.flip(1) if reverse else states).flatten(0, 1)
+
+
+def _recur_ragged(module: nn.Module, x: Tensor, segments: Segments, reverse: bool, last: bool) -> Tensor:
+    """Padding is read from a spare row and written to one. It comes after a group's rows, so it cannot reach them."""
+    spare, count = len(x), len(segments) if last else len(x)
+    x, places, results = torch.cat([x, x.new_zeros(1, x.shape[1])]), [], []
+    for groups, steps in segments.of_like_size(spare):
+        starts, sizes = segments.offsets[groups, None], segments.sizes[groups, None]
+        time = torch.arange(steps, device=x.device)
+        rows = torch.where(time < sizes, starts + (sizes - 1 - time if reverse else time), spare)
+        results.append(module(x.index_select(0, rows.flatten()).unflatten(0, rows.shape))[0].flatten(0, 1))
+        places.append((torch.where(time + 1 == sizes, groups[:, None], count) if last else rows).flatten())
+    states = torch.cat(results)
+    return states.new_zeros(count + 1, states.shape[1]).index_copy(0, torch.cat(places), states)[:-1]
 
 
 def attention_scores(x: Tensor, weight: Tensor, bias: Tensor, context: Tensor) -> Tensor:

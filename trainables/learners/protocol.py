@@ -45,6 +45,7 @@ class Learner(ABC):
 
     family: ClassVar[str]  # Hyperparameters can be declared for a whole family.
     has_epochs: ClassVar[bool] = False  # Without epochs, a second trial with the same settings would show nothing new.
+    uses_gpu: ClassVar[bool] = False  # Only then do its runs get a share of one.
     combines: ClassVar[bool] = False  # It waits for the task's other models, and gets their runs as its `members`.
 
     @abstractmethod

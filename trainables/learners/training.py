@@ -42,7 +42,7 @@ class Recipe:
     parts: tuple[int, ...] = ()
     refit: bool = False  # Train on the validation examples too, and keep the last weights. Format 1 did so under folds.
     members: tuple[Member, ...] = ()  # of an ensemble
-    cuda_graph: bool = False
+    cuda_graph: bool | None = None  # None leaves it to the learner.
 
 
 @dataclass
@@ -57,6 +57,7 @@ class Outcome:
     seconds: float = 0.0
     error: str | None = None
     host: str = ""  # where it last ran
+    device: str = ""  # and on what: "cpu" or "cuda"
     invariant: bool = True  # Order cannot change its predictions, by construction.
     # Only the runs after a search have the next three. None of the three has seen test data.
     kept_score: float | None = None  # of the kept model on all validation examples, even if it trained on them
@@ -71,6 +72,8 @@ class Outcome:
 
 class Training(ABC):
     """A learner's subclass fits and predicts. This class decides which examples are scored, alike for all learners."""
+
+    device_type = "cpu"
 
     def __init__(self, task: Prepared, recipe: Recipe) -> None:
         self.task, self.data, self.target, self.recipe = task, task.data, task.data.target, recipe
@@ -146,6 +149,7 @@ class Training(ABC):
     def advance(self, test: bool = False) -> None:
         """Train for one epoch. After the last, score the model on the validation data or, if `test`, the test data."""
         started, outcome = time.perf_counter(), self.outcome
+        outcome.device = self.device_type
         try:
             if not self.is_trained():  # It is already trained if a finished trial was restored in order to be tested.
                 outcome.curve.append(self.step())

@@ -33,5 +33,6 @@ class JLSTM(nn.Module):
             sequence = Coded(torch.cat([x.table, self.separator[None]]), codes)
         else:
             sequence = self.separator.expand(rows, -1).index_copy(0, places, x)
-        segments = Segments(flat.offsets + batch.examples.offsets, flat.longest + batch.examples.longest)
+        offsets, longest = flat.offsets + batch.examples.offsets, flat.longest + batch.examples.longest
+        segments = Segments(offsets, longest, uniform=flat.uniform)
         return self.head(self.lstm(self.stack(sequence, segments), segments))

@@ -1,11 +1,11 @@
 """Layers that models share. Each takes flat rows [rows, width] and, where it needs them, their groups."""
 
-from collections.abc import Iterator
 from types import ModuleType
 
 import torch
 from torch import Tensor, nn
 
+from trainables import gpu
 from trainables.batch import Batch, Coded, Segments, dense
 from trainables.data.preprocessing import UNSEEN
 from trainables.kernels import plain
@@ -17,13 +17,17 @@ REPEATS = 4  # how often the mean token must occur in a batch for coded rows to 
 
 
 def kernels(x: Tensor | Coded) -> ModuleType:
-    """The fused kernels where they apply, and their plain versions elsewhere."""
+    """Return the kernels of the CPU or of the GPU where they apply, and their plain versions elsewhere."""
     values = x.table if isinstance(x, Coded) else x
-    if not values.is_cpu or values.dtype != torch.float32:
-        return plain
-    from trainables.kernels import fused  # a GPU needs no Numba
+    if values.dtype == torch.float32 and values.is_cpu:
+        from trainables.kernels import fused
 
-    return fused
+        return fused
+    if values.dtype == torch.float32 and values.is_cuda and gpu.runs_triton(values.device):
+        from trainables.kernels.gpu import functions
+
+        return functions
+    return plain
 
 
 class Elements(nn.Module):
@@ -127,18 +131,6 @@ def perceptron(width: int, hidden_size: int, outputs: int, depth: int = 1, dropo
         activation = nn.Sequential(nn.ReLU(), nn.Dropout(dropout)) if dropout else nn.ReLU(inplace=True)
         layers += [nn.Linear(inputs, hidden_size), activation]
     return nn.Sequential(*layers, nn.Linear(hidden_size, outputs))
-
-
-def of_like_size(segments: Segments) -> Iterator[tuple[Tensor, int]]:
-    """Yield the groups to pad together, and their length. Off the CPU that is all of them: sizes cannot be read."""
-    if not segments.offsets.is_cpu or not len(segments):
-        yield torch.arange(len(segments), device=segments.offsets.device), max(segments.longest, 1)
-        return
-    sizes = segments.sizes.clamp(min=1)
-    classes = sizes.clamp(min=8).log2().ceil()
-    for size_class in classes.unique():
-        groups = (classes == size_class).nonzero()[:, 0]
-        yield groups, int(sizes[groups].max())
 
 
 def padded(x: Tensor, segments: Segments, groups: Tensor, length: int) -> tuple[Tensor, Tensor]:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from trainables.batch import Batch, dense
 from trainables.errors import InputError
 from trainables.models import Shape
-from trainables.models.layers import WIDEST_EMBEDDING, Elements, of_like_size, padded
+from trainables.models.layers import WIDEST_EMBEDDING, Elements, padded
 
 # A batch is padded in parts once its padding would take more than this many values, and more than its data does.
 MOST_PADDING = 2**22
@@ -34,7 +34,7 @@ class Padded(nn.Module):
     def forward(self, batch: Batch) -> Tensor:
         x, flat = dense(self.elements(batch)), batch.flat
         x = torch.cat([x, x.new_zeros(1, x.shape[1])])
-        parts = list(of_like_size(flat))
+        parts = list(flat.of_like_size(len(x)))
         longest = max(length for _, length in parts)
         if (len(flat) * longest - len(x)) * x.shape[1] <= max(MOST_PADDING, x.numel()):
             parts = [(torch.arange(len(flat), device=x.device), longest)]

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from trainables.batch import Batch, Coded, Segments, dense, rowwise
 from trainables.models import Shape
-from trainables.models.layers import Elements, dropout_layer, of_like_size, padded
+from trainables.models.layers import Elements, dropout_layer, padded
 
 LARGE_SET = 32  # a level whose training sets can be larger attends through inducing points
 INDUCING_POINTS = 8
@@ -51,7 +51,7 @@ class Level(nn.Module):
         x = dense(rowwise(self.lift, rows))
         x = torch.cat([x, x.new_zeros(1, x.shape[1])])
         pooled = x.new_zeros(len(segments), x.shape[1])
-        for groups, longest in of_like_size(segments):
+        for groups, longest in segments.of_like_size(len(x)):
             z, mask = padded(x, segments, groups, longest)
             mask = mask[:, None, None]
             for encode, induce in zip_longest([self.encode, *self.more_encode], [self.induce, *self.more_induce]):

@@ -83,7 +83,7 @@ def test_an_output_does_not_depend_on_batch_mates(name, examples):
 @pytest.mark.parametrize("k", [None, 2])
 def test_outputs_and_gradients_do_not_depend_on_padding(name, dtype, k):
     sets, model = sets_of([[3, 0, 5], [1], [], [2, 2], [9, 1, 1, 4]]), build(name).to(dtype)
-    requests = torch.tensor([[1, 0, 2, 3, 0], [5, 6, 7, 8, 9], [15, 16, 17, 18, 19]])
+    requests = torch.tensor([[1, 0, 2, 3, 0, 1], [5, 6, 7, 8, 9, 4], [15, 16, 17, 18, 19, 14]])
     results = []
     for static in (False, True):
         batch = Sampler(sets, k, CPU, static).draw(requests)

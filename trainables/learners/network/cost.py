@@ -81,7 +81,7 @@ def multiply_adds(model: nn.Module, batch: Batch) -> int:
 def cost_per_pass(model: nn.Module, shape: Shape, fused: bool = True) -> float:
     """Return the multiply-adds for an example with the typical number of member sets and of elements.
 
-    A machine with a GPU may lack Numba. So unless `fused`, the model runs in float64, which uses the plain kernels.
+    Unless `fused`, the model runs in float64, which uses the plain kernels. So a GPU need not load those of the CPU.
     """
     tokens, reals = torch.zeros(1, len(shape.vocabularies), dtype=torch.int64), torch.zeros(1, shape.reals)
     members = max(1, round(shape.typical_members))

@@ -23,11 +23,13 @@ class Evaluator:
     def passes(self, examples: np.ndarray, keys: np.ndarray) -> np.ndarray:
         """Return predictions [passes, examples, outputs] in the orders that keys [2, passes, examples] give."""
         requests = np.stack([np.broadcast_to(examples, keys.shape[1:]), *keys]).reshape(3, -1)
-        cuts = self.sampler.chunks(requests[0], CHUNK_ELEMENTS[self.sampler.device.type])
-        parts = torch.from_numpy(requests).to(self.sampler.device).tensor_split(cuts, dim=1)
         self.model.eval()
         with torch.no_grad():
-            outputs = torch.cat([self.model(self.sampler.draw(part)) for part in parts]).double()
+            outputs = self.sampler.in_parts(
+                torch.from_numpy(requests),
+                CHUNK_ELEMENTS[self.sampler.device.type],
+                lambda parts: torch.cat([self.model(self.sampler.draw(part)) for part in parts]).double(),
+            )
         return self.target.decode(outputs, self.scale).cpu().numpy().reshape(*keys.shape[1:], -1)
 
     def predict(self, examples: np.ndarray, mc_samples: int, rng: np.random.Generator) -> np.ndarray:

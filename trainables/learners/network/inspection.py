@@ -52,7 +52,7 @@ def _attention(evaluator: Evaluator, task: Prepared, example: int, rng: np.rando
         for pool in pools:
             hooks.enter_context(pool.register_forward_pre_hook(keep))
         prediction = evaluator.passes(np.array([example]), keys)[0, 0]
-    batch = evaluator.sampler.draw(torch.tensor([example, *keys.ravel()], device=evaluator.sampler.device)[:, None])
+    batch = evaluator.sampler.draw(torch.tensor([example, *keys.ravel()])[:, None])
     spans = list(pairwise(batch.members.offsets.tolist()))[: int(batch.examples.offsets[-1])]
     members, (name, labels) = [], _labels(task, batch, spans[-1][1] if spans else 0)
     for member, weight in _heaviest(scores[1][: len(spans)], SHOWN_MEMBERS):

@@ -1,6 +1,6 @@
 """A torch module as a learner. The driver imports this module, so torch is imported only where it is needed."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from trainables.data import Dataset, Sets, truncation
@@ -30,7 +30,7 @@ class Network(Learner):
     arguments: Params = field(default_factory=dict)  # fixed arguments from the study file
 
     family = "network"
-    has_epochs = True
+    has_epochs = uses_gpu = True
     constructor = "Class(shape, hidden_size=..., ...)"
 
     @property
@@ -42,11 +42,13 @@ class Network(Learner):
         return self._module_class()(shape, **self.arguments, **model_params)
 
     def start(self, task: Prepared, recipe: Recipe) -> Training:
-        from trainables.learners.network.loop import NetworkTraining, choose_device
+        from trainables import gpu
+        from trainables.learners.network.loop import NetworkTraining
 
-        device = choose_device(task.data.sets, recipe.params["batch_size"], truncation(recipe.params["truncate_k"]))
+        if recipe.cuda_graph is None:  # A graph would freeze whatever a user's network decides in Python.
+            recipe = replace(recipe, cuda_graph=source_code.is_ours(self.path))
         is_random = self.is_random(task.data.sets, recipe.params | recipe.model_params)
-        return NetworkTraining(self.build, is_random, task, recipe, device)
+        return NetworkTraining(self.build, is_random, task, recipe, gpu.best_device())
 
     def load(self, arrays: Arrays, params: Params, target: Target, scale: Scale) -> Fitted:
         from trainables.learners.network.fitted import FittedNetwork

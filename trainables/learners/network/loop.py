@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from trainables.data import Sets, truncation
+from trainables.data import truncation
 from trainables.data.preprocessing import Prepared
 from trainables.learners.network.committee import as_one
 from trainables.learners.network.cost import cost_per_pass
@@ -28,15 +28,8 @@ from trainables.storage import Arrays, as_array, from_array, prefixed, under
 from trainables.targets.metrics import METRICS, Scores
 
 LEAST_PROBED = 16  # Order sensitivity is measured on at least this many examples, however large the sets are.
-MOST_GPU_ROWS = 2**22  # in a padded batch
 # Each use of random numbers has a stream of its own. The numbers decide the recorded results, so they must stay.
 _STREAMS = {"order": 0, "monitor": 1, "validation": 2, "test": 3, "layers": 4, "inspection": 5}
-
-
-def choose_device(sets: Sets, batch_size: int, truncate_k: int | None) -> torch.device:
-    """Return the GPU if this process has one, unless padding every set to the largest would make a batch too big."""
-    rows = batch_size * sets.max_members * sets.kept(truncate_k)
-    return torch.device("cuda" if rows <= MOST_GPU_ROWS and torch.cuda.is_available() else "cpu")
 
 
 def shape_of(task: Prepared, k: int) -> Shape:
@@ -59,6 +52,7 @@ class NetworkTraining(Training):
         started = time.perf_counter()
         super().__init__(task, recipe)
         params, count = recipe.params, max(recipe.parts, default=0) + 1
+        self.device_type = device.type
         self.device, self.is_random, self.mc_samples = device, is_random, params["mc_samples"]
         sampler = Sampler(self.data.sets, truncation(params["truncate_k"]), device)
         self.shape = shape_of(task, sampler.k)

@@ -6,6 +6,9 @@ an example's order does not depend on its batch-mates or on the device, and one 
 
 import copy
 import warnings
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -13,8 +16,13 @@ from torch import Tensor
 
 from trainables.batch import Batch, Segments
 from trainables.data import Sets
-from trainables.kernels.keys import KEYS, mix, partner
+from trainables.kernels import shuffle
+from trainables.kernels.keys import KEYS
 from trainables.kernels.plain import order_within
+from trainables.learners.network.transfer import to_device
+
+Result = TypeVar("Result")
+RESIDENT_SHARE = 0.2  # Data stays on a GPU if it takes at most this share of the free memory, and is streamed if not.
 
 
 def fresh_keys(rng: np.random.Generator, *shape: int) -> np.ndarray:
@@ -23,21 +31,19 @@ def fresh_keys(rng: np.random.Generator, *shape: int) -> np.ndarray:
 
 
 class Sampler:
-    """Holds a task's sets on a device and draws batches from them.
+    """Draws batches from a task's sets. The host chooses the rows, and the device gathers them.
 
-    On the CPU a batch has exactly its rows. Elsewhere, or if `static`, its shape depends on its number of
-    examples alone, and drawing it reads nothing back from the device.
+    On the CPU a batch has exactly its rows. Elsewhere, or if `static`, slack fills its rows and its member sets up to a
+    power of two. So batches come in few shapes, each of which a CUDA graph can hold, and none is twice its size.
     """
 
     def __init__(self, sets: Sets, truncate_k: int | None, device: torch.device, static: bool = False) -> None:
         self.sets, self.device, self.static = sets, device, static or device.type != "cpu"
         self._truncate_k = sets.kept(truncate_k)
-        arrays = (sets.tokens, sets.reals, sets.member_offsets, sets.members, sets.example_offsets)
-        with warnings.catch_warnings():  # arrays from an object store are read-only, and stay unwritten
-            warnings.filterwarnings("ignore", "The given NumPy array is not writable")
-            self.tokens, self.reals, *self.structure = (torch.from_numpy(array).to(device) for array in arrays)
-            self.rows = None if sets.rows is None else torch.from_numpy(sets.rows).to(device)
+        self._resident = _resident([sets.tokens, sets.reals], device)
+        self._structure = [_writable(array) for array in (sets.member_offsets, sets.members, sets.example_offsets)]
         self._moves = np.zeros(max(sets.max_size, sets.max_members), np.int64)
+        self._largest_part = 2**62  # in elements; it shrinks when the device runs out of memory
         self._keep(self._truncate_k)
 
     def for_training(self, train_k: int | None) -> "Sampler":
@@ -48,88 +54,96 @@ class Sampler:
 
     def _keep(self, k: int) -> None:
         sets, self.k = self.sets, k
-        self._elements = 1 + (np.full(len(sets.counts), sets.max_members * k) if self.static else sets.elements(k))
+        self._elements = 1 + sets.elements(k)
         self._most_elements = int(self._elements.max(initial=0))
+        # On the CPU the kernels need no padding anyway, and other sums would change the recorded numbers.
+        self._uniform_examples = self.static and bool(sets.counts.min() == sets.max_members > 0)
+        self._uniform_members = self._uniform_examples and bool(sets.sizes.min() >= k > 0)
 
     def draw(self, requests: Tensor) -> Batch:
-        """`requests` is [3, batch] int64: the example, then its two keys."""
-        if self.static:
-            rows, members, examples = self._draw_static(requests)
-        else:
-            from trainables.kernels import shuffle  # a GPU needs no Numba
+        """`requests` is [3, batch] int64, on the host: the example, then its two keys."""
+        return self.gather(to_device(self.choose(requests), self.device))
 
-            arrays = (tensor.numpy() for tensor in (requests.contiguous(), *self.structure))
-            rows, members, examples = map(torch.from_numpy, shuffle.draw(*arrays, self._moves, self.k))
-        totals = self._totals(rows, members) if self.k < self._truncate_k and len(rows) else None
-        if self.rows is not None:
-            rows = self.rows.index_select(0, rows)
-        if self.sets.ordered:
-            rows = rows[order_within(self.reals[rows, :1], Segments(members, self.k))[:, 0]]
+    def choose(self, requests: Tensor) -> list[np.ndarray]:
+        """Return all that `gather` needs of the host. If the data is streamed, that includes the rows' values."""
+        sets = self.sets
+        rows, members, examples = shuffle.draw(requests.contiguous().numpy(), *self._structure, self._moves, self.k)
+        if self.static and not self._uniform_examples:
+            members = _filled(members, 1 + _power_of_two(len(members) - 1), members[-1])
+        totals = self._totals(rows, members) if self.k < self._truncate_k else members[:0]
+        if sets.rows is not None:
+            rows = sets.rows[rows]
+        if sets.ordered:
+            segments = Segments(torch.from_numpy(members), self.k)
+            rows = rows[order_within(torch.from_numpy(sets.reals[rows, :1]), segments)[:, 0].numpy()]
+        if self.static and not self._uniform_members and len(sets.reals):
+            rows = _filled(rows, _power_of_two(len(rows)), 0)
+        return [members, examples, totals, *([rows] if self._resident else [sets.tokens[rows], sets.reals[rows]])]
+
+    def gather(self, chosen: Sequence[Tensor]) -> Batch:
+        """Make the batch from what `choose` gave, once that is on the device."""
+        members, examples, totals, *values = chosen
+        tokens, reals = [table.index_select(0, values[0]) for table in self._resident] or values
         return Batch(
-            self.tokens.index_select(0, rows),
-            self.reals.index_select(0, rows),
-            Segments(members, self.k, totals),
-            Segments(examples, self.sets.max_members),
+            tokens,
+            reals,
+            Segments(members, self.k, totals if len(totals) else None, self._uniform_members),
+            Segments(examples, self.sets.max_members, None, self._uniform_examples),
         )
 
-    def chunks(self, examples: np.ndarray, elements: int) -> list[int]:
-        """Return where to cut `examples` into chunks of about that many elements.
+    def in_parts(self, requests: Tensor, elements: int, work: Callable[[Sequence[Tensor]], Result]) -> Result:
+        """Do `work` on the requests, in parts of about that many elements.
 
-        Chunks of long sets are larger, because they would otherwise have too few sequences to fill a matrix product.
+        If the device runs out of memory, the work starts again in smaller parts, and so does all later work.
         """
-        if len(examples) * self._most_elements < elements:
+        examples = requests[0].numpy()
+        while True:
+            cuts = self.cuts(examples, elements)
+            try:
+                return work(requests.tensor_split(cuts, dim=1) if cuts else [requests])
+            except torch.OutOfMemoryError:
+                if len(cuts) + 1 == len(examples):
+                    raise
+            largest = np.add.reduceat(self._elements[examples], [0, *cuts]).max()
+            self._largest_part = max(min(self._largest_part, int(largest)) // 2, 1)
+
+    def cuts(self, examples: np.ndarray, elements: int) -> list[int]:
+        """Parts of long sets are larger, or they would have too few sequences to fill a matrix product."""
+        if len(examples) * self._most_elements < min(elements, self._largest_part):
             return []
         rows = self._elements[examples]
-        chunk = np.cumsum(rows) // max(elements, min(32 * int(rows.mean()), 2**17))
-        return (np.flatnonzero(np.diff(chunk)) + 1).tolist()
+        part = np.cumsum(rows) // min(max(elements, min(32 * int(rows.mean()), 2**17)), self._largest_part)
+        return (np.flatnonzero(np.diff(part)) + 1).tolist()
 
-    def _totals(self, rows: Tensor, members: Tensor) -> Tensor:
+    def _totals(self, rows: np.ndarray, members: np.ndarray) -> np.ndarray:
         """Return the size that each drawn member set has in prediction. Its first row tells which set it is."""
-        offsets = self.structure[0]
-        owners = torch.searchsorted(offsets, rows[members[:-1].clamp(max=len(rows) - 1)], right=True)
-        return (offsets[owners] - offsets[owners - 1]).clamp(max=self._truncate_k) * (members.diff() > 0)
-
-    def _draw_static(self, requests: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        member_offsets, members, example_offsets = self.structure
-        examples, member_keys, element_keys = requests
-        first = example_offsets[examples]
-        slots, owner, by_example = _take(example_offsets[examples + 1] - first, member_keys, self.sets.max_members)
-        real = owner < len(examples)
-        owner = owner.clamp(max=len(examples) - 1)
-        chosen = members[(first[owner] + slots) * real]
-        start = member_offsets[chosen]
-        sizes = (member_offsets[chosen + 1] - start) * real
-        places, owner, by_member = _take(sizes, mix(element_keys[owner], slots), self.k)
-        rows = (start[owner.clamp(max=len(start) - 1)] + places) * (owner < len(start))
-        return rows, by_member, by_example
+        offsets, totals, filled = self.sets.member_offsets, np.zeros(len(members) - 1, np.int64), np.diff(members) > 0
+        owners = offsets.searchsorted(rows[members[:-1][filled]], side="right")
+        totals[filled] = (offsets[owners] - offsets[owners - 1]).clip(max=self._truncate_k)
+        return totals
 
 
-def _take(sizes: Tensor, keys: Tensor, k: int) -> tuple[Tensor, Tensor, Tensor]:
-    """Take up to k shuffled places from each group, packed with the slack last: places, their groups, offsets."""
-    offsets = torch.cat([sizes.new_zeros(1), sizes.clamp(max=k).cumsum(0)])
-    total = len(sizes) * k
-    owner = Segments(offsets, k).ids(total)
-    step = torch.arange(total, device=sizes.device) - offsets[owner]
-    return _shuffled(sizes, keys, k).flatten()[(owner * k + step).clamp(max=total - 1)], owner, offsets
+def _resident(arrays: Sequence[np.ndarray], device: torch.device) -> list[Tensor]:
+    """Return the arrays on the device, or none if they do not fit there."""
+    with warnings.catch_warnings(), suppress(torch.OutOfMemoryError):
+        warnings.filterwarnings("ignore", "The given NumPy array is not writable")  # They stay unwritten.
+        if sum(array.nbytes for array in arrays) <= RESIDENT_SHARE * _free_bytes(device):
+            return [torch.from_numpy(array).to(device) for array in arrays]
+    return []
 
 
-def _shuffled(sizes: Tensor, keys: Tensor, k: int) -> Tensor:
-    """[groups, k]: what k steps of a Fisher-Yates shuffle of range(size) give, all steps at once.
+def _free_bytes(device: torch.device) -> float:
+    return torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else np.inf
 
-    Step t swaps places t and j[t] and keeps what was at j[t]. That is j[t] itself, unless an earlier step s
-    also chose it: then it is what lay at place s before step s.
-    """
-    step = torch.arange(k, device=sizes.device).expand(len(sizes), k)
-    j = partner(keys[:, None], step, torch.maximum(sizes[:, None], step + 1))
 
-    # What lies at place s before step s came from the last earlier step that chose s, and so on backwards.
-    moved = torch.where((j > step) & (j < k), j, k)
-    source = step.new_full((len(sizes), k + 1), -1).scatter_reduce(1, moved, step, "amax")[:, :k]
-    source = torch.where(source < 0, step, source)
-    for _ in range(k.bit_length()):
-        source = source.gather(1, source)
+def _writable(array: np.ndarray) -> np.ndarray:
+    """Arrays from an object store are read-only, and Numba would compile a second kernel for them."""
+    return np.require(array, requirements="W")
 
-    chosen, order = j.sort(dim=1, stable=True)
-    repeated = (chosen == chosen.roll(1, 1)) & (step > 0)
-    kept = torch.where(repeated, source.gather(1, order.roll(1, 1)), chosen)
-    return torch.empty_like(kept).scatter_(1, order, kept)
+
+def _power_of_two(least: int) -> int:
+    return 1 << max(least - 1, 0).bit_length()
+
+
+def _filled(values: np.ndarray, length: int, filler: int) -> np.ndarray:
+    return np.concatenate([values, np.full(length - len(values), filler)])

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from trainables.data.preprocessing import Prepared
 from trainables.learners.network.permutation import Sampler, fresh_keys
-from trainables.learners.network.step import GraphedStep, Step
+from trainables.learners.network.step import Step
 from trainables.learners.training import Recipe
 
 WARM_UP = 0.05  # The learning rate rises during this share of all steps, and then falls to zero along a cosine.
@@ -21,9 +21,8 @@ class Trainer:
         self.model, self.examples, self.recipe, self.device = model, examples, recipe, sampler.device
         self.batch_size = min(recipe.params["batch_size"], len(examples))
         self.steps = math.ceil(len(examples) / self.batch_size)
-        step = Step(model, sampler, task, recipe.params)
-        self.optimiser_state = step.state
-        self.step = GraphedStep(step) if recipe.cuda_graph and self.device.type == "cuda" else step
+        self.step = Step(model, sampler, task, recipe.params, bool(recipe.cuda_graph) and self.device.type == "cuda")
+        self.optimiser_state = self.step.state
 
     def train_epoch(self, epoch: int, rng: np.random.Generator) -> Tensor:
         """Return the mean loss. The last batch is filled up with the first examples, so that all have one shape."""
@@ -31,9 +30,8 @@ class Trainer:
         requests = np.stack([np.resize(rng.permutation(self.examples), shape), *fresh_keys(rng, *shape)], axis=1)
         done = (epoch * self.steps + np.arange(self.steps) + 0.5) / (self.recipe.epochs * self.steps)
         rates = self.recipe.params["learning_rate"] * np.minimum(done / WARM_UP, (1 + np.cos(np.pi * done)) / 2)
-        plan = (torch.from_numpy(array).to(self.device, non_blocking=True) for array in (requests, np.float32(rates)))
         total = torch.zeros((), device=self.device)
         self.model.train()
-        for batch, rate in zip(*plan, strict=True):
+        for batch, rate in zip(torch.from_numpy(requests), torch.from_numpy(rates.astype(np.float32)), strict=True):
             total += self.step(batch, rate)
         return total / self.steps

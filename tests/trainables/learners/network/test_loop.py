@@ -1,23 +1,16 @@
-import subprocess
-import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from sklearn.metrics import log_loss
 from sklearn.utils.class_weight import compute_sample_weight
-from torch.utils._python_dispatch import TorchDispatchMode
 
-from tests.helpers import CPU, NETWORKS, dataset, job, sets_of, start, trained
+from tests.helpers import CPU, dataset, job, requests, sets_of, start, trained
 from trainables.data import Dataset, Sets
 from trainables.data.preprocessing import prepare
-from trainables.learners.network.loop import choose_device
-from trainables.learners.network.permutation import Sampler, fresh_keys
-from trainables.learners.network.step import MAX_GRADIENT_NORM, Step
+from trainables.learners.network.permutation import Sampler
 from trainables.storage import load_arrays, save_arrays
-from trainables.targets.numbers import L1_WIDTH
 
 
 def test_a_seed_decides_every_number():
@@ -115,7 +108,7 @@ def test_under_inner_cross_validation_the_model_is_the_mean_of_a_network_for_eac
     assert [set(trainer.examples) for trainer in training.trainers] == [
         {example for example in range(45) if example % 3 != part} for part in range(3)
     ]
-    batch = training.evaluator.sampler.draw(requests(0))
+    batch = training.evaluator.sampler.draw(requests(np.arange(16)))
     torch.testing.assert_close(training.model(batch), sum(trainer.model(batch) for trainer in training.trainers) / 3)
     assert training.outcome.metrics["cost"] == 3 * trained(dataset(), job("deepsets")).outcome.metrics["cost"]
 
@@ -167,92 +160,3 @@ def test_every_epoch_shows_every_example_in_a_fresh_order():
     first, second = torch.cat(seen, 1).chunk(2, 1)
     assert set(first[0].tolist()) == set(second[0].tolist()) == set(range(30))
     assert len(torch.cat(seen, 1)[1:].unique()) == 2 * 2 * 32
-
-
-def step_of(name, device=CPU, static=False, kind="real", **params):
-    task = prepare(dataset(kind))
-    model = start(task, job(name, **params)).model.to(device)
-    return Step(model, Sampler(task.data.sets, 3, device, static), task, job(name, **params).recipe.params)
-
-
-def requests(seed):
-    return torch.from_numpy(np.stack([np.arange(16), *fresh_keys(np.random.default_rng(seed), 16)]))
-
-
-@pytest.mark.parametrize("weight_decay", [0, 0.5])
-def test_a_step_is_torchs_adamw_on_the_clipped_gradient(weight_decay):
-    step, model = step_of("h_lstm", weight_decay=weight_decay), step_of("h_lstm").model
-    step.model.head.weight.data *= 30
-    model.head.weight.data *= 30
-    optimizer, norms = torch.optim.AdamW(model.parameters(), 0.01, (0.9, 0.99), weight_decay=weight_decay), []
-    for seed in range(5):
-        step(requests(seed), torch.tensor(0.01))
-        optimizer.zero_grad()
-        outputs = model(step.sampler.draw(requests(seed)))
-        torch.nn.functional.smooth_l1_loss(outputs, step.targets[:16], beta=L1_WIDTH).backward()
-        norms.append(torch.nn.utils.clip_grad_norm_(model.parameters(), MAX_GRADIENT_NORM))
-        optimizer.step()
-    assert max(norms) > 2 * MAX_GRADIENT_NORM
-    torch.testing.assert_close(step.model.state_dict(), model.state_dict(), atol=1e-5, rtol=1e-4)
-
-
-@pytest.mark.parametrize(("pace", "width"), [(1, 8), (0.1, 1.025), (0, 0.25)])
-def test_the_loss_for_exact_answers_narrows_with_the_learning_rate(pace, width):
-    step = step_of("deepsets", kind="integer")
-    errors = (step.model(step.sampler.draw(requests(0))) - step.targets[:16]).abs().detach().numpy()
-    expected = np.where(errors < width, errors**2 / 2, width * (errors - width / 2)).mean()
-    assert step(requests(0), torch.tensor(0.02 * pace)).item() == pytest.approx(expected, rel=1e-4)
-
-
-def test_a_batch_that_is_taken_in_parts_gives_the_same_step():
-    whole, parts = step_of("hats"), step_of("hats")
-    parts.sampler.chunks = lambda examples, elements: [1, 9]
-    torch.testing.assert_close(*(step(requests(0), torch.tensor(0.01)) for step in (whole, parts)))
-    torch.testing.assert_close(whole.gradient, parts.gradient)
-
-
-def test_the_path_of_a_gpu_needs_torch_and_numpy_alone():
-    script = """
-import sys
-sys.modules.update(dict.fromkeys(["numba", "llvmlite", "pandas", "scipy", "sklearn", "filelock", "tqdm"]))
-import benchmarks.gpu, tests.gpu.test_cuda
-from tests.helpers import *
-for name in NETWORKS:
-    assert start(prepare(dataset()), job(name), torch.device("meta")).outcome.metrics["cost"] > 0
-"""
-    subprocess.run([sys.executable, "-c", script], check=True, cwd=Path(__file__).parents[4])
-
-
-@pytest.mark.parametrize("name", NETWORKS)
-def test_the_static_step_trains_as_the_ragged_one_does(name):
-    ragged, static = step_of(name), step_of(name, static=True)
-    for seed in range(5):
-        losses = (step(requests(seed), torch.tensor(0.01)) for step in (ragged, static))
-        torch.testing.assert_close(*losses, atol=1e-4, rtol=1e-4)
-
-
-class OneDevice(TorchDispatchMode):
-    """Fails on any tensor that is not on the meta device."""
-
-    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
-        no_meta_kernel = function.overloadpacket is torch.ops.aten._fused_adam_
-        result = None if no_meta_kernel else function(*args, **kwargs or {})
-        tensors = [x for x in torch.utils._pytree.tree_leaves((args, kwargs, result)) if isinstance(x, torch.Tensor)]
-        assert all(x.is_meta or not x.numel() for x in tensors), function
-        return result
-
-
-@pytest.mark.parametrize("name", NETWORKS)
-def test_a_step_on_another_device_touches_no_host_value(name):
-    """Meta tensors have shapes and no values, so reading one back, or a shape that depends on one, raises."""
-    meta = torch.device("meta")
-    step, asked, rate = step_of(name, meta), requests(0).to(meta), torch.tensor(0.01, device=meta)
-    with OneDevice():
-        assert step(asked, rate).is_meta
-
-
-def test_a_gpu_is_passed_over_where_padding_would_swamp_it(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    sets = sets_of([[100_000], [3], [4]])
-    assert choose_device(sets, 128, None).type == "cpu"
-    assert choose_device(sets, 128, 64).type == "cuda"

@@ -3,19 +3,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chisquare
 
-from tests.helpers import CPU, nested, sets_of
-from trainables.learners.network.permutation import Sampler, fresh_keys
+from tests.helpers import CPU, nested, requests, sets_of
+from trainables.learners.network.permutation import Sampler
 
 SIZES = st.lists(st.lists(st.integers(0, 12), max_size=5), max_size=5).map(lambda sizes: [*sizes, [1]])
-
-
-def requests(examples, seed=0):
-    return torch.from_numpy(np.stack([examples, *fresh_keys(np.random.default_rng(seed), len(examples))]))
 
 
 @given(sizes=SIZES, k=st.none() | st.integers(1, 13), seed=st.integers(0, 99))
@@ -29,14 +24,21 @@ def test_a_batch_holds_k_distinct_elements_of_each_member_set(sizes, k, seed):
 
 
 @given(sizes=SIZES, k=st.none() | st.integers(1, 13), seed=st.integers(0, 99))
-def test_static_batches_hold_the_same_orders_in_one_shape(sizes, k, seed):
+def test_static_batches_hold_the_same_orders_in_at_most_twice_the_rows(sizes, k, seed):
     sets = sets_of(sizes)
     sets = replace(sets, members=np.random.default_rng(seed).permutation(sets.members))
     asked = requests(np.random.default_rng(seed).integers(len(sizes), size=6), seed)
     static = Sampler(sets, k, CPU, static=True).draw(asked)
-    assert nested(static) == nested(Sampler(sets, k, CPU).draw(asked))
-    assert len(static.members) == 6 * sets.max_members
-    assert len(static.reals) == len(static.members) * min(sets.max_size, k or 99)
+    exact = Sampler(sets, k, CPU).draw(asked)
+    assert nested(static) == nested(exact)
+    assert len(static.members) <= max(2 * len(exact.members), 1) and len(static.reals) <= max(2 * len(exact.reals), 1)
+
+
+def test_one_huge_set_does_not_enlarge_other_batches_and_few_shapes_occur():
+    rng = np.random.default_rng(0)
+    sampler = Sampler(sets_of([[100_000], *rng.integers(1, 60, (500, 1))]), None, CPU, static=True)
+    shapes = {len(sampler.draw(requests(rng.integers(1, 501, 32), seed)).reals) for seed in range(50)}
+    assert shapes == {1024, 2048}
 
 
 @pytest.mark.parametrize(("sizes", "k", "orders"), [([4], None, 24), ([3, 2, 1], None, 72), ([5, 3], 2, 2 * 20 * 6)])

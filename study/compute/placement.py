@@ -1,0 +1,50 @@
+"""Which run starts next, and with what share of a GPU. Learners that need no GPU take none."""
+
+from dataclasses import dataclass
+
+from study.compute.capacity import Capacity
+from study.config.plan import Pair
+from study.record.runs import Run
+from study.search.scheduler import Scheduler
+
+
+@dataclass(frozen=True)
+class Placed:
+    run: Run
+    gpus: float
+
+
+class Placement:
+    def __init__(self, scheduler: Scheduler, capacity: Capacity) -> None:
+        self.scheduler, self.capacity = scheduler, capacity
+        self._shares: dict[str, float] = {}  # of the runs for which the usual share was too small, by name
+
+    def next(self, placed: list[Placed], waiting: list[Placed]) -> Placed | None:
+        """`placed` holds every run that has been handed out, and `waiting` those of them that have not begun.
+
+        When every slot of a kind is training, one more run of that kind waits in line. A worker then never waits for
+        a choice, and Tune, which drops actors that no trial is waiting for, keeps it.
+        """
+        capacity = self.capacity
+        capacity.refresh()
+        on_gpus = sum(1 for other in placed if other.gpus)
+        gpu_room = capacity.demand(capacity.gpus) + (not any(other.gpus for other in waiting))
+        if capacity.gpus and on_gpus < gpu_room and (run := self.scheduler.next(self._uses_gpu)):
+            return Placed(run, self._shares.get(run.name, capacity.gpus))
+
+        cores_taken = len(placed) - sum(1 for other in waiting if other.gpus)
+        if cores_taken >= capacity.demand(0) + all(other.gpus for other in waiting):
+            return None
+        takes_networks = not capacity.gpus or capacity.spare_cores > 0
+        run = self.scheduler.next(lambda search: takes_networks or not self._uses_gpu(search))
+        return Placed(run, 0) if run else None
+
+    def give_more_room(self, placed: Placed) -> None:
+        """A run that is out of memory, however small its parts, goes on with a whole GPU, and then on the CPU."""
+        share = self._shares[placed.run.name] = 1 if placed.gpus < 1 else 0
+        where = "a whole GPU" if share else "the CPU"
+        self.capacity.say(f"{placed.run.name} ran out of GPU memory, and moves to {where}")
+        self.scheduler.put_back(placed.run)
+
+    def _uses_gpu(self, search: Pair) -> bool:
+        return self.scheduler.plan.spec.models[search.model].learner.uses_gpu

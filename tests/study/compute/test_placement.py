@@ -1,0 +1,42 @@
+from collections import Counter
+
+import pytest
+
+from study.compute import capacity
+from study.compute.placement import Placement
+from tests.study.studies import open_search
+
+
+@pytest.fixture
+def placement(tmp_path, monkeypatch):
+    """One node with eight cores and a GPU."""
+    node = {"NodeID": "a", "NodeManagerAddress": "a", "Alive": True, "Resources": {"CPU": 8, "GPU": 1}}
+    monkeypatch.setattr(capacity.ray, "nodes", lambda: [node])
+    return lambda models: Placement(
+        open_search(tmp_path, models=models, trials=20), capacity.Capacity(None, None, print)
+    )
+
+
+def handed_out(placement):
+    """Count the runs that are handed out while one of each kind is still waiting to begin."""
+    placed = []
+    while found := placement.next(placed, [*{other.gpus: other for other in placed}.values()]):
+        placed.append(found)
+    return Counter((other.run.pair.model, other.gpus) for other in placed)
+
+
+def test_networks_fill_the_gpu_and_other_learners_the_remaining_cores(placement):
+    found = handed_out(placement(["pooled_trees", "hats", "pooled_linear", "pooled_kernel"]))
+    assert found.pop(("hats", 0.25)) == 4 and all(model != "hats" and not gpus for model, gpus in found) and found
+
+
+def test_networks_take_every_core_of_a_node_whose_gpu_does_not_work(placement, capsys):
+    placing = placement(["hats"])
+    for _ in range(2):
+        placing.capacity.note(capacity.GpuStatus("a", "lab-3", "the driver is too old"))
+    found = handed_out(placing)
+    assert found["hats", 0.25] == 4 and found["hats", 0] >= 4
+    assert (
+        capsys.readouterr().out
+        == "The GPU of lab-3 cannot be used, so its cores train instead: the driver is too old\n"
+    )
