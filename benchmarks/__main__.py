@@ -8,6 +8,8 @@ for part in (
     ["models"],
     ["studies"],
     ["tables"],
+    ["cohorts"],
+    ["outcomes"],
     ["search"],
     ["suite"],
     ["suite", "lung", "kidney", "--authors"],

@@ -1,4 +1,4 @@
-"""Trainings per hour on one GPU, against one eager cuDNN trial at a time. Needs torch and NumPy alone."""
+"""Trainings per hour on one GPU, against one eager cuDNN trial at a time. It needs no Ray, Optuna or MLflow."""
 
 import multiprocessing
 import time

@@ -7,6 +7,8 @@ from search_spaces.declaration import Context, Dimension, Hyperparameter, Number
 
 AFFORDABLE_ELEMENTS = 1000  # in the mean example
 EPOCH_ELEMENTS = 2_000_000  # Training samples the sets where an epoch would exceed both of these.
+WIDE = 256  # With more real columns it can afford fewer elements, down to a quarter.
+SET_VALUES = 2**24  # It also samples a single set that has more reals than this, since a step must hold it whole.
 LEAST_STEPS = 4  # in an epoch
 FEW_EXAMPLES, MANY_REALS = 1000, 16  # A network can memorise so few training examples with so many columns.
 
@@ -38,10 +40,10 @@ def _affordable_sample(values: Dimension, context: Context) -> Dimension | None:
     # A user's own model may add up its elements, and would not know that it sees only a sample of them.
     if context.own_model or "truncate_k" in context.given:
         return None
-    most = max(AFFORDABLE_ELEMENTS, EPOCH_ELEMENTS / context.examples)
-    if context.mean_elements(context.largest_set) <= most:
-        return None
-    return [max(1, bisect.bisect_right(range(1, context.largest_set), most, key=context.mean_elements))]
+    most = max(AFFORDABLE_ELEMENTS, EPOCH_ELEMENTS / context.examples) * WIDE / min(max(context.reals, WIDE), 4 * WIDE)
+    largest = min(context.largest_set, max(SET_VALUES // max(context.reals, 1), AFFORDABLE_ELEMENTS))
+    k = max(1, bisect.bisect_right(range(1, largest + 1), most, key=context.mean_elements))
+    return [k] if k < context.largest_set else None
 
 
 def _one_pass_unless_random(values: Dimension, context: Context) -> Dimension:

@@ -15,13 +15,14 @@ from study.config import spec
 from study.config.validation import within
 from study.console import command
 from study.outputs import export
+from study.outputs import heat_maps as pictures
 from trainables.errors import InputError
 from trainables.readers.records import from_frame
 
 if TYPE_CHECKING:
-    from trainables.predictor import Predictor
+    from trainables.predictor import Given, Predictor
 
-__all__ = ["InputError", "Results", "load_model", "results", "run"]
+__all__ = ["InputError", "Results", "evaluate", "heat_maps", "load_model", "results", "run"]
 Location = str | os.PathLike[str]
 
 
@@ -33,6 +34,9 @@ class Results:
 
     def model(self, task: str | None = None, model: str | None = None) -> "Predictor":
         return load_model(self.folder, task, model)
+
+    def evaluate(self, data: "Given", targets: "Given | None" = None, **options: Any) -> pd.DataFrame:
+        return evaluate(self.folder, data, targets, **options)
 
     def __repr__(self) -> str:
         return f"Results({str(self.folder)!r}: {len(self.summary)} pairs, {len(self.trials)} trials)"
@@ -62,10 +66,29 @@ def results(folder: Location) -> Results:
 
 
 def load_model(folder: Location, task: str | None = None, model: str | None = None) -> "Predictor":
-    """Load a model, by default the task's recommended one. Its `predict` takes a DataFrame or a path."""
+    """Load a model, by default the task's recommended one. Its `predict` and `explain` take a DataFrame or a path."""
     from trainables.predictor import Predictor
 
     return Predictor(export.find(Path(folder), task, model))
+
+
+def evaluate(
+    folder: Location,
+    data: "Given",
+    targets: "Given | None" = None,
+    task: str | None = None,
+    model: str | None = None,
+    **dialect: Any,
+) -> pd.DataFrame:
+    """Score a model on new labelled data, as study.evaluate does. `attrs["notes"]` tells of overlap and shift."""
+    from study.analysis import external
+
+    return external.evaluate(Path(folder), export.find(Path(folder), task, model), data, targets, dialect)
+
+
+def heat_maps(elements: pd.DataFrame, folder: Location) -> list[Path]:
+    """Draw the rows that a model's `explain` gave, or some of them, and return the pictures' paths."""
+    return pictures.draw(elements, Path(folder))
 
 
 def _with_files(content: Any, scratch: Path) -> Any:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 FREE_PADDING = 2**12  # rows, which cost a GPU less than a further launch
+PART_VALUES = 2**22
 
 
 @dataclass(frozen=True)
@@ -89,13 +90,27 @@ class Coded:
         return len(self.codes)
 
 
+@dataclass(frozen=True)
+class Deferred:
+    """Rows that are too many and too wide to hold at once. Only a network that sets `reads_in_parts` gets them."""
+
+    shape: tuple[int, int]
+    read: Callable[[slice], Tensor]
+
+    def parts(self) -> Iterator[Tensor]:
+        step = max(1, PART_VALUES // self.shape[1])
+        return (self.read(slice(start, start + step)) for start in range(0, self.shape[0], step))
+
+
 def dense(x: Tensor | Coded) -> Tensor:
     # index_select, because the backward pass of nn.Embedding is slow on the CPU
     return x.table.index_select(0, x.codes) if isinstance(x, Coded) else x
 
 
-def rowwise(function: Callable[[Tensor], Tensor], x: Tensor | Coded) -> Tensor | Coded:
+def rowwise(function: Callable[[Tensor], Tensor], x: Tensor | Coded | Deferred) -> Tensor | Coded:
     """Apply a function that treats each row by itself."""
+    if isinstance(x, Deferred):
+        return torch.cat([function(part) for part in x.parts()])
     return Coded(function(x.table), x.codes) if isinstance(x, Coded) else function(x)
 
 

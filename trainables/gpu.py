@@ -32,6 +32,10 @@ def runs_triton(device: torch.device) -> bool:
     return is_recent and has_compiler and importlib.util.find_spec("triton") is not None
 
 
+def release_memory() -> None:
+    torch.cuda.empty_cache()
+
+
 def is_out_of_memory(error: Exception) -> bool:
     """CUDA's libraries allocate memory of their own, and report its lack in their own words."""
     words = ("CUDA error: out of memory", "CUDA: out of memory", "_STATUS_ALLOC_FAILED", "_DEVICE_ALLOCATION_FAILED")

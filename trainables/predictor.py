@@ -2,19 +2,25 @@
 
 import os
 import warnings
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from tqdm import tqdm
 
+from trainables.data import Sets
 from trainables.data.preprocessing import Preprocessing
 from trainables.data.schema import PLAIN_NUMBER, Dialect, Schema, key
 from trainables.errors import InputWarning
-from trainables.learners import export_file
-from trainables.readers import encoding, sources
-from trainables.readers.text_table import FILE, FOLDER, RECORD, TextTable
+from trainables.learners import explanation, export_file
+from trainables.learners.explanation import Explained
+from trainables.learners.protocol import Fitted
+from trainables.readers import new_data
+from trainables.readers.new_data import NewData
+from trainables.readers.text_table import BAG, FILE, FOLDER, RECORD, TextTable
 from trainables.storage import under
 
 Given = pd.DataFrame | str | os.PathLike[str]
@@ -31,7 +37,8 @@ class Predictor:
             for arrays, params, preprocessing in zip(saved, header.params, self._preprocessings, strict=True)
         ]
         thresholds = [arrays["thresholds"] for arrays in saved if "thresholds" in arrays]
-        self._thresholds = np.mean(thresholds, 0) if thresholds else None
+        self.target = header.signature.target
+        self.thresholds = np.mean(thresholds, 0) if thresholds else None
         self._schema = _with_spans(header.signature.schema, self._preprocessings[0])
 
     def predict(self, data: Given, targets: Given | None = None, **dialect: Any) -> pd.DataFrame:
@@ -40,28 +47,68 @@ class Predictor:
         `targets` is needed where the study took the example, the member or attributes from such a file.
         `dialect` takes sheet, encoding, decimal, dayfirst and yearfirst.
         """
-        signature, layout, source = self.header.signature, self._schema.layout, _source(data)
-        listing = None if targets is None else _source(targets)
-        table, _ = sources.read_examples(source, listing, layout, Dialect(**dialect))
-        grouping = encoding.Grouping.of(table, layout)
-        names, name_column = grouping.names.values, grouping.names.name
-        sets, notes = encoding.encode(table, grouping, self._schema, signature.ordered)
+        return self.predictions(self.read(data, targets, **dialect))
 
-        pairs = zip(self._models, self._preprocessings, strict=True)
-        means, passes = zip(*(model.predict(preprocessing.apply(sets)) for model, preprocessing in pairs), strict=True)
-        mean = np.mean(means, 0)
-        if not np.isfinite(mean).all():
-            name = names[(~np.isfinite(mean)).any(1).argmax()]
-            table.fail(f"example {name} has values so far from the training data that its prediction is not finite")
-        result = pd.DataFrame(signature.target.columns(mean, self._spread(passes), self._thresholds))
-        result.insert(0, name_column, _as_given(names, source, name_column), allow_duplicates=True)
+    def explain(self, data: Given, targets: Given | None = None, **dialect: Any) -> pd.DataFrame:
+        """Return a row for each element, with its place in the data and its contribution to its example's answer."""
+        return self.contributions(self.read(data, targets, **dialect))
 
-        for note in [*table.notes, *notes]:
-            warnings.warn(f"{table.source}: {note}", InputWarning, stacklevel=2)
+    def read(self, data: Given, targets: Given | None = None, label: str | None = None, **dialect: Any) -> NewData:
+        """Read data once, for the methods below. `label` names a column of targets, if the data is to be scored."""
+        listing, ordered = None if targets is None else _source(targets), self.header.signature.ordered
+        new = new_data.read(_source(data), listing, self._schema, ordered, Dialect(**dialect), label)
+        for note in new.notes:
+            warnings.warn(f"{new.table.source}: {note}", InputWarning, stacklevel=3)
+        return new
+
+    def outputs(self, new: NewData) -> tuple[np.ndarray, np.ndarray]:
+        """Return the predictions [examples, outputs] in the order of `new.names`, and their spread over orders."""
+        if "outputs" not in new.found:
+            means, passes = zip(*(model.predict(sets) for model, sets in self._with_sets(new)), strict=True)
+            if not (finite := np.isfinite(mean := np.mean(means, 0)).all(1)).all():
+                name = new.names.values[finite.argmin()]
+                new.table.fail(
+                    f"example {name} has values so far from the training data that its prediction is not finite"
+                )
+            new.found["outputs"] = mean, self._spread(passes)
+        return new.found["outputs"]
+
+    def predictions(self, new: NewData) -> pd.DataFrame:
+        names, name_column = new.names.values, new.names.name
+        result = pd.DataFrame(self.target.columns(*self.outputs(new), self.thresholds))
+        result.insert(0, name_column, _as_given(names, new.source, name_column), allow_duplicates=True)
         if names.str.isdigit().all():  # 9 comes before 10.
             result = result.iloc[names.str.len().argsort(kind="stable")].reset_index(drop=True)
-        result.attrs["unused"] = self._unused_columns(table, name_column)
+        result.attrs["unused"] = self._unused_columns(new.table, name_column)
         return result
+
+    def contributions(self, new: NewData) -> pd.DataFrame:
+        """The rows are in the order of the files, and of each file's rows. Several targets follow one another."""
+        origins, owners = new.origins, np.arange(len(new.sets.counts)).repeat(new.sets.elements())
+        with tqdm(desc="Explaining", total=len(owners), unit=" elements", delay=2, leave=False) as bar:
+            models, rows = list(self._with_sets(new)), np.arange(len(owners))
+            shared = [preprocessing.columns_of_examples(self._schema) for preprocessing in self._preprocessings]
+            explained = [Explained(*pair, *masks) for pair, masks in zip(models, shared, strict=True)]
+            found = explanation.contributions(explained, self.target, rows, self.outputs(new)[0], owners, bar.update)
+        rows = np.tile(np.lexsort((origins.row, origins.file)), found.shape[1])
+        targets = np.arange(found.shape[1]).repeat(len(owners))
+        columns: dict[str, Any] = {}
+        if origins.files and new.names.name != FILE:
+            columns[FILE] = pd.array(origins.files, str).take(origins.file[rows])
+        if new.sections is not None:
+            columns[new.sections.name] = new.sections.values.array.take(new.sections.codes[rows])
+        columns["row"] = origins.row[rows]
+        if origins.coordinates is not None:
+            columns |= {"x": origins.coordinates[rows, 0], "y": origins.coordinates[rows, 1]}
+        if self.target.parts:
+            columns["target_name"] = pd.array([part.name for part in self.target.parts], str).take(targets)
+        result = pd.DataFrame(columns | {"contribution": found[rows, targets]})
+        names = _as_given(new.names.values, new.source, new.names.name)
+        result.insert(0, new.names.name, names.array.take(owners[rows]), allow_duplicates=True)
+        return result
+
+    def _with_sets(self, new: NewData) -> Iterator[tuple[Fitted, Sets]]:
+        return zip(self._models, (preprocessing.apply(new.sets) for preprocessing in self._preprocessings), strict=True)
 
     def _spread(self, passes: tuple[np.ndarray, ...]) -> np.ndarray:
         """Return each output's standard deviation over single passes of the averaged models."""
@@ -69,11 +116,16 @@ class Predictor:
         if len(averaged) == 1:
             return np.zeros_like(averaged[0])
         spread = averaged.std(0, ddof=1)
-        scale = 1 if self.header.signature.target.classes else self._preprocessings[0].target_scale
-        return np.where(spread < ROUNDING * scale, 0, spread)
+        return np.where(spread < ROUNDING * self.target.unit(self._preprocessings[0].scale), 0, spread)
 
     def _unused_columns(self, table: TextTable, name_column: str) -> list[str]:
-        used = [name_column, table.member_name(self._schema.layout), *(field.name for field in self._schema.fields)]
+        used = [
+            name_column,
+            BAG,
+            *self._schema.layout.coordinates,
+            table.member_name(self._schema.layout),
+            *(field.name for field in self._schema.fields),
+        ]
         if table.folder:
             used += [FILE, FOLDER, RECORD]
         taken = set(map(key, used))

@@ -1,8 +1,10 @@
 """Write files atomically, and save and load named arrays without pickle."""
 
 import glob
+import hashlib
 import json
 import os
+import re
 import shutil
 import time
 import zipfile
@@ -21,6 +23,19 @@ ABANDONED_SECONDS = 600
 
 class Unreadable(InputError):
     """A file of arrays is missing or damaged."""
+
+
+def cache_folder() -> Path:
+    from platformdirs import user_cache_path  # Training and its tests on a GPU do without it.
+
+    return Path(os.environ.get("STUDY_CACHE") or user_cache_path("set-study"))
+
+
+def file_name(text: str) -> str:
+    """Return the text itself if it is a harmless name of a file, or else a likeness that no other text has."""
+    if re.fullmatch(r"(?i)(?!(con|prn|aux|nul|com\d|lpt\d)(\.|$))\w[\w .-]{0,149}", text):
+        return text
+    return f"{re.sub(r'[^A-Za-z0-9]+', '_', text)[:40]}-{hashlib.sha256(text.encode()).hexdigest()[:8]}"
 
 
 @contextmanager

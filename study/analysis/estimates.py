@@ -4,6 +4,7 @@ A unit is a group of examples, or a single example that has no group.
 """
 
 from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
 
@@ -29,6 +30,8 @@ class Estimate:
 
 def estimate(examples: Examples, predicted: Predicted) -> Estimate:
     """Return the Estimate of one model's predictions for the test examples."""
+    if examples.by_target:
+        return _mean_of_targets(examples, predicted)
     values = examples.values(predicted)
     by_fold = np.column_stack([values[:, part].mean(1) for part in examples.parts])
     by_seed, seeds = by_fold @ examples.shares, len(values)
@@ -53,6 +56,24 @@ def exact(examples: Examples, score: float) -> Estimate:
     """Return an Estimate with no variance. It is for a baseline in format 1, which stores only the score."""
     zeros = np.zeros(examples.units.max() + 1)
     return Estimate(score, np.array([score]), zeros, zeros)
+
+
+def _mean_of_targets(examples: Examples, predicted: Predicted) -> Estimate:
+    """One training serves all targets, so their seeds' effects are taken to go together."""
+    targets, count = examples.by_target, examples.units.max() + 1
+    each = [estimate(one.examples, one.of(predicted)) for one in targets]
+    influences, stratified = (
+        np.mean([np.bincount(one.units, own, count) for one, own in zip(targets, found, strict=True)], 0)
+        for found in ([own.influences for own in each], [own.stratified for own in each])
+    )
+    by_seed = np.mean([own.by_seed for own in each], 0)
+    return Estimate(
+        *(float(by_seed.mean()), by_seed, influences, stratified),
+        seed_variance=fmean(own.seed_variance**0.5 for own in each) ** 2,
+        seed_freedom=min(own.seed_freedom for own in each),
+        bias=fmean(own.bias for own in each),
+        hidden_variance=fmean(own.hidden_variance for own in each) / len(each),
+    )
 
 
 def _influences(examples: Examples, values: np.ndarray, by_fold: np.ndarray) -> np.ndarray:

@@ -32,7 +32,7 @@ class Interval(NamedTuple):
 
 def standard_error(examples: Examples, estimate: Estimate) -> float:
     """Return the score's standard error, which covers both the test sample and the seeds."""
-    ranks = METRICS[examples.metric].ranks or examples.metric == "correlation"
+    ranks = METRICS[examples.metric].ranks or examples.metric in ("correlation", "c_index")
     factor = FOLDS_FACTOR_OF_RANKINGS if ranks else FOLDS_FACTOR_OF_SCORES
     variance = _covariance(examples, estimate.influences, estimate.influences, factor)
     return math.sqrt(variance + estimate.hidden_variance + estimate.seed_variance)

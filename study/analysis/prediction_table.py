@@ -64,7 +64,7 @@ class PredictionTable:
     def examples(self) -> Examples:
         kept = self.reference
         if reference.has_baseline_predictions(kept):
-            return Examples(self.target, kept["targets"], kept["folds"], kept["units"])
+            return Examples.of(self.target, kept["targets"], kept["folds"], kept["units"])
         # Format 1 kept no groups, and only its final runs tell how large the folds are.
         runs = (complete(self._tested(search))[0] for search in self.results[self._usable[0]])
         counts = [int(run.outcome.metrics["examples"]) for run in runs]

@@ -1,5 +1,6 @@
 """The parts of the table of test predictions: a task's tested examples, and what one model answers of them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +9,7 @@ import numpy as np
 from trainables.data.dataset import LEAST_OF_A_CLASS, count_units
 from trainables.targets import Target
 from trainables.targets.metrics import METRICS, Scores
+from trainables.targets.several import Several, Single, is_scorable, mean_scores, spread_over
 
 MOST_STRATA, UNITS_IN_STRATUM = 10, 10  # These apply where the target is a number.
 
@@ -34,6 +36,22 @@ class Examples:
     targets: np.ndarray  # the true values
     folds: np.ndarray  # the fold that tests each; all zero with one split
     units: np.ndarray  # numbered from 0; examples of one group share a unit, and any other is a unit by itself
+
+    @staticmethod
+    def of(target: Target, targets: np.ndarray, folds: np.ndarray, units: np.ndarray) -> "Examples":
+        return (OfSeveralTargets if target.parts else Examples)(target, targets, folds, units)
+
+    @property
+    def by_target(self) -> list["OneTarget"]:
+        """It is empty unless there are several targets."""
+        return []
+
+    @property
+    def is_scorable(self) -> bool:
+        """Whether the objective has a meaning for these targets."""
+        if self.metric == "c_index":
+            return self.target.score(-np.abs(self.targets)[:, None], self.targets) > 0.5  # Some pair can be compared.
+        return is_scorable(self.metric, self.targets)
 
     @property
     def metric(self) -> str:
@@ -123,6 +141,67 @@ class Examples:
             for name, folds in by_fold.items():
                 by_seed.setdefault(name, []).append(np.concatenate(folds).mean())
         return {name: float(np.mean(found)) for name, found in by_seed.items()}
+
+
+@dataclass(frozen=True)
+class OneTarget:
+    """The examples that count for one of several targets."""
+
+    single: Single
+    examples: Examples
+    rows: np.ndarray  # their places among all examples
+    units: np.ndarray  # the number that each of their units has among all
+
+    @property
+    def name(self) -> str:
+        return self.single.name
+
+    def of(self, predicted: Predicted) -> Predicted:
+        outputs, answers = predicted.outputs[:, self.rows], predicted.answers[:, self.rows]
+        return Predicted(outputs[..., self.single.outputs], answers[..., self.single.column])
+
+
+@dataclass(frozen=True)
+class OfSeveralTargets(Examples):
+    """Every figure is the mean of the targets' own. A target is left out of a fold in which it cannot be scored."""
+
+    @cached_property
+    def by_target(self) -> list[OneTarget]:
+        return self._each(lambda values: is_scorable(self.metric, values)) or self._each(len)
+
+    @property
+    def is_scorable(self) -> bool:
+        return any(one.examples.is_scorable for one in self.by_target)
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        return np.mean([np.bincount(o.rows, o.examples.weights, len(self.folds)) for o in self.by_target], 0)
+
+    @cached_property
+    def best_constant_score(self) -> float:
+        return float(np.mean([one.examples.best_constant_score for one in self.by_target]))
+
+    def values(self, predicted: Predicted) -> np.ndarray:
+        each = [spread_over(o.examples.values(o.of(predicted)), o.rows, len(self.folds)) for o in self.by_target]
+        return np.mean(each, 0)
+
+    def scores(self, predicted: Predicted) -> Scores:
+        return mean_scores([one.examples.scores(one.of(predicted)) for one in self.by_target], self.target.metrics)
+
+    def _each(self, counts: Callable[[np.ndarray], object]) -> list[OneTarget]:
+        assert isinstance(self.target, Several)
+        found = []
+        for single in self.target.singles:
+            values = self.targets[:, single.column]
+            kept = ~np.isnan(values)
+            for part in self.parts:
+                kept[part] &= bool(counts(values[part][kept[part]]))
+            if kept.any():
+                folds = np.unique(self.folds[kept], return_inverse=True)[1]
+                units, own_units = np.unique(self.units[kept], return_inverse=True)
+                examples = Examples(single.target, values[kept], folds, own_units)
+                found.append(OneTarget(single, examples, np.flatnonzero(kept), units))
+        return found
 
 
 def joined(folds: list[Predicted]) -> Predicted:

@@ -79,6 +79,9 @@ class Analysis:
             sentences.append(f"The data cannot support a verdict, and the intervals are rough: {shortage}.")
         elif rare := verdicts.rare_classes(examples):
             sentences.append(f"AUROC and the other scores by class rest on too little: {rare}.")
+        scored = {one.name for one in examples.by_target}
+        if unscored := [part.name for part in examples.target.parts if part.name not in scored]:
+            sentences.append(f"No fold tests different values of {', '.join(unscored)}, so the mean leaves that out.")
         if self.metric == "average_precision" and len(examples.classes) == 2:
             sentences.append(f'The positive class of average_precision is the second, "{examples.classes[1]}".')
         if len(self.ranking) > 1 and any(
@@ -103,6 +106,14 @@ class Analysis:
         if table.baselines:
             return {name: float(table.examples.values(rows).mean()) for name, rows in table.baselines.items()}
         return {name: float(table.reference[name]) for name in BASELINES if name in table.reference}
+
+    def by_target(self, model: str) -> dict[str, tuple[Interval, int]]:
+        """Return a model's score on each of several targets, and the number of examples behind it."""
+        found = {}
+        for one in self.table.examples.by_target:
+            interval = intervals.of_score(one.examples, estimate(one.examples, one.of(self.table.models[model])))
+            found[one.name] = interval, len(one.rows)
+        return found
 
     @cached_property
     def _candidates(self) -> dict[str, Candidate]:

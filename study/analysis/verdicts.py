@@ -56,11 +56,16 @@ def _verdict(metric: str, over_constant: Interval, over_size: Interval, size_ove
 
 def shortage(examples: Examples) -> str:
     """Return why there are too few test examples for a verdict, or "" if there are enough."""
+    if examples.by_target:
+        found = [shortage(one.examples) for one in examples.by_target]
+        return f"for {examples.by_target[0].name}, {found[0]}, and no other target has enough" if all(found) else ""
     units = examples.units.max() + 1
     if units < LEAST_UNITS:
         return f"only {_count_phrase(examples, units)} tested, and a verdict needs {LEAST_UNITS}"
     if METRICS[examples.metric].by_class and (rare := rare_classes(examples)):
         return f"{rare}, and a verdict on {examples.metric} needs {LEAST_OF_A_CLASS} of each class"
+    if examples.metric == "c_index" and (events := len(set(examples.units[examples.targets > 0]))) < LEAST_OF_A_CLASS:
+        return f"only {_count_phrase(examples, events)} tested with an event, and a verdict needs {LEAST_OF_A_CLASS}"
     values, counts = np.unique(examples.targets, return_counts=True)
     others = len(np.unique(examples.units[examples.targets != values[counts.argmax()]]))
     if others < LEAST_OF_A_CLASS:
@@ -71,6 +76,8 @@ def shortage(examples: Examples) -> str:
 
 def rare_classes(examples: Examples) -> str:
     """Return a phrase that names the classes with too few test examples to judge, or "" if there are none."""
+    if examples.by_target:
+        return "; ".join(f"for {o.name}, {found}" for o in examples.by_target if (found := rare_classes(o.examples)))
     if not examples.classes:
         return ""
     units = examples.units_per_label(examples.targets.astype(int))

@@ -62,7 +62,7 @@ class _Searcher(_NeverRestored, Searcher):
         trial.config["job"].parcel.discard()
         if error and not run.finished and not self.error:  # Workers report their errors, so this one died.
             with self.guarded():
-                self.scheduler.report_death(run, _cause(trial.get_error()))
+                self.scheduler.report_death(run, _cause(trial.error_file))
 
     def _job(self, placed: Placed) -> Job:
         plan, record, run = self.scheduler.plan, self.scheduler.record, placed.run
@@ -120,7 +120,7 @@ def run(scheduler: Scheduler, capacity: Capacity) -> None:
     """Train until the scheduler is done, or the user interrupts."""
     folds = dict.fromkeys((search.task, search.fold) for search in scheduler.searches)
     tasks = {(task, fold): ray.put(prepare(scheduler.plan.datasets[task].fold(fold))) for task, fold in folds}
-    trainable = tune.with_parameters(Worker, tasks=tasks)
+    trainable = tune.with_parameters(Worker, tasks=tasks, driver_node=ray.get_runtime_context().get_node_id())
     searcher = _Searcher(scheduler, capacity)
     settings = {
         "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
@@ -152,11 +152,13 @@ def run(scheduler: Scheduler, capacity: Capacity) -> None:
         raise searcher.error
 
 
-def _cause(error: Exception | None) -> str:
-    """Put Ray's account of a dead worker into a few words."""
-    text = str(error)
+def _cause(error_file: str | None) -> str:
+    """Put Ray's account of a dead worker into a few words. Trial.get_error would read a copy that is made later."""
+    text = Path(error_file).read_text() if error_file else ""
     if "running low on memory" in text:
         return "its node ran out of memory"
-    if "creation task" in text or BrokenGpuError.__name__ in text:  # The first happens when a node lacks a package.
+    if BrokenGpuError.__name__ in text:
+        return text.rpartition(f"{BrokenGpuError.__name__}: ")[2].strip()[:300]
+    if "creation task" in text:  # as when a node lacks a package
         return text.strip().splitlines()[-1][:300]
     return "it crashed or was killed, as for lack of memory, or its node was lost"

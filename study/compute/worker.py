@@ -9,13 +9,16 @@ from typing import Any
 import ray
 from ray import tune
 
+from study.compute import bag_transfer
 from study.compute.capacity import GpuStatus
 from trainables.data.preprocessing import Prepared
 from trainables.learners.protocol import Learner
+from trainables.learners.shown_elements import shown_elements
 from trainables.learners.training import Outcome, Recipe, Training
 from trainables.storage import Arrays
 
 REPORT_SECONDS = 1.0  # Short epochs are reported together.
+Tasks = dict[tuple[str, int | None], "ray.ObjectRef[Prepared]"]
 
 
 class Parcel:
@@ -79,24 +82,24 @@ class Worker(tune.Trainable):
     def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
         return tune.PlacementGroupFactory([{"CPU": 1, "GPU": config["job"].gpus if "job" in config else 0}])
 
-    def setup(self, config: dict[str, Any], tasks: dict[Any, "ray.ObjectRef[Prepared]"]) -> None:  # type: ignore[override]
+    def setup(self, config: dict[str, Any], tasks: Tasks, driver_node: str) -> None:  # type: ignore[override]
         if not config["job"].gpus:  # Ray shows every GPU to an actor that asked for none.
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
         from trainables import gpu, runtime
 
         runtime.configure_process()
-        self.tasks, self.gpu = tasks, None
+        self.tasks, self.driver_node, self.gpu = tasks, driver_node, None
         if config["job"].gpus:
             self.gpu = GpuStatus(ray.get_runtime_context().get_node_id(), socket.gethostname(), gpu.problem())
         self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
-        import torch
+        from trainables import gpu
 
         self.job: Job = new_config["job"]
         self.training: Training | None = None
         self._saved = 0.0  # the training's seconds at its last checkpoint
-        torch.cuda.empty_cache()  # The other workers on this GPU may need what the last run took.
+        gpu.release_memory()  # The other workers on this GPU may need what the last run took.
         return True
 
     def step(self) -> dict[str, Any]:
@@ -126,7 +129,7 @@ class Worker(tune.Trainable):
         while True:
             training.advance(job.test)
             if outcome.state == "complete":
-                return Report(outcome, training.arrays(job.inspect) if job.test else training.checkpoint())
+                return Report(outcome, self._results(training) if job.test else training.checkpoint())
             if outcome.state != "running":
                 return Report(outcome, None)
             if outcome.seconds - self._saved >= job.checkpoint_seconds:
@@ -135,9 +138,14 @@ class Worker(tune.Trainable):
             if len(outcome.curve) in job.rungs or time.monotonic() > deadline:
                 return Report(outcome, None)
 
+    def _results(self, training: Training) -> Arrays:
+        arrays, (_, fold) = training.arrays(self.job.inspect), self.job.task
+        return arrays | shown_elements(self.job.learner, training, arrays) if self.job.inspect and not fold else arrays
+
     def _begin(self) -> Training:
         recipe, checkpoint = self.job.parcel.open()
-        training = self.job.learner.start(ray.get(self.tasks[self.job.task]), recipe)
+        task = bag_transfer.on_this_node(ray.get(self.tasks[self.job.task]), self.driver_node)
+        training = self.job.learner.start(task, recipe)
         if checkpoint:
             training.restore(checkpoint)
         self._saved, training.outcome.host = training.outcome.seconds, socket.gethostname()

@@ -56,7 +56,7 @@ class Plan:
         data, learner = self.datasets[pair.task], self.spec.models[pair.model].learner
         return Context(
             examples=len(data.train),
-            reals=data.sets.reals.shape[1],
+            reals=data.sets.width,
             tokens=data.sets.tokens.shape[1],
             largest_set=data.sets.max_size,
             most_members=data.sets.max_members,

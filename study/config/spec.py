@@ -59,7 +59,7 @@ class Resources(BaseModel):
 
     minutes: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
     gpus_per_trial: Annotated[float, Field(ge=0, le=1)] | None = None
-    cuda_graphs: bool | None = None
+    cuda_graphs: bool = False
     checkpoint_seconds: Annotated[float, Field(ge=0)] = 10
 
 

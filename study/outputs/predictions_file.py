@@ -12,6 +12,7 @@ from study.analysis.summary import Analysis
 from study.outputs.spreadsheet import as_text, write_rows
 from study.record.store import Record
 from trainables.storage import from_array
+from trainables.targets import Several, Target
 from trainables.tasks import TASKS
 
 FILE = "test_predictions.csv"
@@ -24,32 +25,35 @@ def write(record: Record, analyses: list[Analysis]) -> None:
     """There is no such file if all tasks are built-in ones."""
     kinds = {name: task.options["task"] for name, task in record.manifest.tasks.items()}
     own = [analysis for analysis in analyses if kinds[analysis.task] == "table" or kinds[analysis.task] not in TASKS]
-    classes = list(dict.fromkeys(name for analysis in own for name in analysis.table.target.classes))
-    columns = [*COLUMNS, *(f"probability_{name}" for name in classes), "exported", "nested"]
+    targets = [analysis.table.target for analysis in own]
+    listed = (classes for target in targets for classes in (target.classes, *(part.classes for part in target.parts)))
+    classes = list(dict.fromkeys(name for names in listed for name in names))
+    extras = ["event"] if any(target.kind == "survival" for target in targets) else []
+    extras += ["target_name"] if any(target.parts for target in targets) else []
+    columns = [*COLUMNS, *(f"probability_{name}" for name in classes), "exported", "nested", *extras]
     if own:
-        write_rows(record.root / FILE, columns, (row for analysis in own for row in _rows(analysis, classes)))
+        write_rows(record.root / FILE, columns, (row for analysis in own for row in _rows(analysis, columns)))
 
 
-def _rows(analysis: Analysis, all_classes: list[str]) -> Iterator[tuple[Any, ...]]:
+def _rows(analysis: Analysis, columns: list[str]) -> Iterator[tuple[Any, ...]]:
     table = analysis.table
     if not (table.models and table.baselines):  # Format 1 kept no names of the examples.
         return
-    examples, classes = table.examples, table.examples.classes
+    examples = table.examples
     names, groups = (list(map(as_text, from_array(table.reference[key]))) for key in ("names", "groups"))
-    target = replace(table.target, classes=tuple(str(as_text(name)) for name in classes))
-    targets = target.labels(examples.targets).tolist()
+    common = {"task": repeat(as_text(analysis.task)), "fold": examples.folds.tolist(), "example": names}
+    common |= {"group": groups} if groups else {}
 
-    def rows(model: str, predicted: Predicted, seed: int, marks: list[list[bool]]) -> Iterator[tuple[Any, ...]]:
+    def rows(
+        model: str, predicted: Predicted, seed: int, marks: list[list[bool]], folds: list[bool] | None = None
+    ) -> Iterator[tuple[Any, ...]]:
         """`marks` says for each fold whether its rows are `exported`, and then whether they are `nested`."""
-        outputs = predicted.outputs[seed]
-        return zip(
-            *map(repeat, (as_text(analysis.task), as_text(model), seed)),
-            *(examples.folds.tolist(), names, groups or repeat(None), targets),
-            (target.labels(predicted.answers[seed]) if classes else outputs[:, 0]).tolist(),
-            *(outputs[:, classes.index(name)].tolist() if name in classes else repeat(None) for name in all_classes),
-            *(_TRUTHS[np.array(by_fold, int)[examples.folds]] for by_fold in marks),
-            strict=False,
-        )
+        exported, nested = (_TRUTHS[np.array(by_fold, int)[examples.folds]] for by_fold in marks)
+        run = {"model": repeat(as_text(model)), "seed": repeat(seed), "exported": exported, "nested": nested}
+        for known, own in _by_target(table.target, examples.targets, predicted.outputs[seed], predicted.answers[seed]):
+            cells: dict[str, Any] = common | run | own
+            wanted = known if folds is None else known & np.array(folds)[examples.folds]
+            yield from compress(zip(*(cells.get(name, repeat(None)) for name in columns), strict=False), wanted)
 
     for model, predicted in table.baselines.items():
         yield from rows(model, predicted, 0, [[False] * len(examples.parts)] * 2)
@@ -62,5 +66,21 @@ def _rows(analysis: Analysis, all_classes: list[str]) -> Iterator[tuple[Any, ...
             yield from rows(model, predicted, seed, [exported, nested])
         retested = [fold.exported not in fold.tested for fold in folds]
         if any(retested):
-            own = rows(model + TRIAL, joined([fold.of_exported for fold in folds]), 0, [retested, [False] * len(folds)])
-            yield from compress(own, np.array(retested)[examples.folds])
+            own = joined([fold.of_exported for fold in folds])
+            yield from rows(model + TRIAL, own, 0, [retested, [False] * len(folds)], retested)
+
+
+def _by_target(
+    target: Target, values: np.ndarray, outputs: np.ndarray, answers: np.ndarray
+) -> Iterator[tuple[np.ndarray, dict[str, Any]]]:
+    """Yield for each target a mask of the examples that have it, and its own columns."""
+    if isinstance(target, Several):
+        for name, single, column, span in target.singles:
+            for known, cells in _by_target(single, values[:, column], outputs[:, span], answers[:, column]):
+                yield known, cells | {"target_name": repeat(as_text(name))}
+        return
+    escaped = replace(target, classes=tuple(str(as_text(name)) for name in target.classes))
+    found = escaped.truth_columns(np.nan_to_num(values))
+    found["prediction"] = escaped.labels(answers) if target.classes else outputs[:, 0]
+    found |= {f"probability_{name}": outputs[:, place] for place, name in enumerate(target.classes)}
+    yield ~np.isnan(values), {name: column.tolist() for name, column in found.items()}

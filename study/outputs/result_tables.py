@@ -1,4 +1,4 @@
-"""trials.csv and summary.csv."""
+"""trials.csv, summary.csv and, where a task has several targets, target_scores.csv."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -8,7 +8,7 @@ from study.config import result_columns
 from study.outputs.spreadsheet import write_csv
 from study.record.store import Record
 
-SUMMARY, TRIALS = "summary.csv", "trials.csv"
+SUMMARY, TRIALS, TARGET_SCORES = "summary.csv", "trials.csv", "target_scores.csv"
 Rows = tuple[list[str], list[list[Any]]]  # the names of the columns, and the rows
 
 
@@ -57,6 +57,15 @@ def write(record: Record, analyses: list[Analysis]) -> None:
     for row in rows:
         row[place] = "true" if row[place] else "false"
     write_csv(record.root / SUMMARY, names, rows)
+    by_target = [
+        [analysis.task, model, name, analysis.metric, *interval, count]
+        for analysis in analyses
+        for model in analysis.ranking
+        for name, (interval, count) in analysis.by_target(model).items()
+    ]
+    if by_target:
+        columns = ["task", "model", "target_name", "metric", "score", "low", "high", "examples"]
+        write_csv(record.root / TARGET_SCORES, columns, by_target)
 
 
 def _setting_columns(record: Record) -> list[str]:

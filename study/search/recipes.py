@@ -33,5 +33,5 @@ def _parts(plan: Plan, search: Pair) -> tuple[int, ...]:
     train, validation, _ = data.splits[search.fold or 0]
     free = np.concatenate([train, validation]) if data.may_train_on_validation else train
     rng = np.random.default_rng(plan.seed(search._replace(model=""), "parts"))
-    parts = inner_parts(data.targets[free], data.units[free], count, rng).tolist()
+    parts = inner_parts(data.target.strata(data.targets[free]), data.units[free], count, rng).tolist()
     return (*parts, *[-1] * (len(train) + len(validation) - len(free)))

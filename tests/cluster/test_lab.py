@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -44,7 +45,12 @@ def scenario(folder):
     work.mkdir()
     write_bags(work / "rows.csv")
     shutil.copy(ROOT / "examples/own_code.py", work)
-    (work / "s.yaml").write_text(STUDY)
+    rows = pd.read_csv(work / "rows.csv")
+    (work / "bags").mkdir()
+    for bag, own in rows.groupby("bag"):  # The worker must fetch these from the head.
+        np.save(work / f"bags/{bag}.npy", own[["x"]])
+    rows.groupby("bag").y.first().to_csv(work / "labels.csv")
+    (work / "s.yaml").write_text(STUDY.replace("rows.csv, example:", "bags, targets: labels.csv, file:"))
     (work / "job.yaml").write_text(STUDY.replace("trials: 6", "trials: 1").replace("400", "3"))
     (work.parent / "lab.yaml").write_text((ROOT / "cluster/lab.yaml").read_text().replace("ubuntu", "root"))
     for name in ("head", "worker"):
@@ -81,9 +87,11 @@ def test_a_study_on_two_machines_loses_nothing_when_the_worker_is_powered_off(tm
     record = Record(home / "runs/s")
     assert {run.outcome.host for run in record.runs()} == {"head", "worker"}
 
+    assert len(list((tmp_path / "worker/home").glob(".cache/set-study/bags/*/*/*.float*"))) == 400
+
     (cut,) = (r for r in record.runs() if record._path("checkpoints", r).stem == (tmp_path / "cut").read_text())
     assert cut.outcome.host == "head"
-    arguments = [*cut.pair[:2], cut.trial, *["--final", cut.repeat] * cut.final, "--study", "work/s.yaml"]
+    arguments = [*cut.pair[:2], cut.trial, *["--final", cut.repeat] * (not cut.is_trial), "--study", "work/s.yaml"]
     assert "every number is as recorded" in run(home, "study.replay", "runs/s", *arguments).stdout
 
 

@@ -16,11 +16,17 @@ NAMES = [
     "mae",
     "mse",
     "poisson",
+    "c_index",
 ]
 
 
 def read_predictions(out):
     return pd.read_csv(out / "test_predictions.csv", dtype=TEXTS)
+
+
+def concordance(times, events, risks):
+    earlier = events[:, None] & ((times[:, None] < times) | ((times[:, None] == times) & ~events))
+    return (np.sign(risks[:, None] - risks)[earlier].mean() + 1) / 2
 
 
 def score(name, rows):
@@ -30,6 +36,7 @@ def score(name, rows):
         y, said = rows.target.astype(float), rows.prediction.astype(float)
         return {
             "accuracy": lambda: metrics.accuracy_score(y, said.round()),
+            "c_index": lambda: concordance(y.to_numpy(), rows.event.to_numpy() == 1, said.to_numpy()),
             "mae": lambda: metrics.mean_absolute_error(y, said),
             "mse": lambda: metrics.mean_squared_error(y, said),
             "poisson": lambda: metrics.mean_poisson_deviance(y, said),
@@ -49,6 +56,8 @@ def score(name, rows):
 
 
 def over_folds(name, rows):
+    if "target_name" in rows and rows.target_name.nunique() > 1:
+        return np.mean([over_folds(name, own) for _, own in rows.groupby("target_name")])
     found = np.array([(score(name, fold), len(fold)) for _, fold in rows.groupby("fold")])
     found = found[~np.isnan(found[:, 0])]
     return np.average(found[:, 0], weights=found[:, 1]) if len(found) else np.nan

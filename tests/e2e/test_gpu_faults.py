@@ -7,6 +7,7 @@ import pytest
 
 from tests.e2e.commands import launch
 
+pytestmark = pytest.mark.slow  # A dozen workers start.
 MODELS = """
 import os, pathlib, ray, torch
 from sklearn.linear_model import Ridge

@@ -1,5 +1,6 @@
 """The manual's links, files and commands."""
 
+import os
 import re
 import shlex
 import shutil
@@ -71,6 +72,22 @@ def test_the_readmes_commands_take_a_file_to_predictions(tmp_path):
     assert (
         run(tmp_path, "study.replay", "runs/churn", "churn", "ensemble", 0, "--fold", 1, "--final", 0).returncode == 0
     )
+
+
+def test_the_tutorial_goes_from_tcga_lung_to_an_external_score_and_an_explanation(tmp_path, study_data):
+    """Two of the default models keep it short."""
+    (tmp_path / "examples").mkdir()
+    study = (ROOT / "examples/lung.yaml").read_text()
+    (tmp_path / "examples/lung.yaml").write_text(
+        f"{study}models: [pooled_kernel, pooled_linear, ensemble]\ntrials: 1\nseeds: 1"
+    )
+    variables = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "STUDY_DATA": str(study_data)}
+    (script,) = blocks("docs/slides.md", "sh")
+    said = subprocess.check_output(["bash", "-ec", script], cwd=tmp_path, env=os.environ | variables, text=True)
+    scores, elements = (pd.read_csv(tmp_path / f"{name}.csv") for name in ("scores", "elements"))
+    assert "No example was in the study" in said and scores.set_index("metric").low["auroc"] > 0.6
+    assert elements.case_id.nunique() == scores.examples[0] and elements.case_id.str.startswith("TCGA-5").all()
+    assert_reproduced(tmp_path / "runs/lung")
 
 
 @pytest.mark.slow

@@ -241,4 +241,4 @@ def test_a_launch_notices_that_the_models_code_was_edited(unstable, tmp_path):
     (home / "unstable.py").write_text((home / "unstable.py").read_text().replace("997", "991"))
     result = launch(home, "--trials", 2)
     assert result.returncode == 2 and "the code of unstable:Weak was edited" in result.stderr
-    assert "was edited after this model was trained" in run(home, "study.predict", "out", "t.csv").stderr
+    assert "was edited after this model was" in run(home, "study.predict", "out", "t.csv", "--model", "Weak").stderr

@@ -1,6 +1,7 @@
 """These need none of Ray, Optuna and MLflow: python -m pytest --noconftest tests/gpu"""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,8 +11,10 @@ from tests.helpers import CPU, NETWORKS, dataset, job, requests, sets_of, start,
 from trainables import gpu
 from trainables.data import Dataset
 from trainables.data.preprocessing import prepare
+from trainables.data.stored import StoredBags
 from trainables.learners.network import permutation
 from trainables.learners.network.permutation import Sampler
+from trainables.targets.base import Part
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 CUDA = torch.device("cuda")
@@ -37,11 +40,10 @@ def of_sizes(sizes):
 @every_model
 @pytest.mark.parametrize("triton", [True, False], ids=["triton", "cudnn"])
 @pytest.mark.parametrize("data", [dataset(), of_sizes([[3, 3]] * 48)], ids=["ragged", "uniform"])
-def test_outputs_and_gradients_are_those_of_float64_on_the_cpu(name, triton, data, monkeypatch):
-    monkeypatch.setattr(gpu, "runs_triton", lambda device: triton)
+def test_outputs_and_gradients_are_those_of_float64_on_the_cpu(name, triton, data):
     task, results = prepare(data), []
     for device, dtype in ((CUDA, torch.float32), (CPU, torch.float64)):
-        model = start(task, job(name), CUDA).model.to(device, dtype)
+        model = start(task, job(name, cuda_graph=triton), CUDA).model.to(device, dtype)
         batch = Sampler(task.data.sets, 3, device).draw(requests(np.arange(16)))
         outputs = model(replace(batch, reals=batch.reals.to(dtype)))
         results.append([outputs, *torch.autograd.grad(outputs.sum(), list(model.parameters()))])
@@ -74,15 +76,33 @@ def test_a_graph_trains_as_eager_steps_do(name, kind, triton, monkeypatch):
 
 
 @every_model
-def test_by_default_a_network_trains_in_graphs_and_is_tested_from_its_checkpoint(name):
+def test_a_network_trains_in_graphs_and_is_tested_from_its_checkpoint(name):
     data = dataset("classes", examples=300)
-    wanted = job(name, parts=(*np.arange(200) % 3,), cuda_graph=None, input_dropout=0.1, train_k=3, weight_decay=0.1)
+    wanted = job(name, parts=(*np.arange(200) % 3,), cuda_graph=True, input_dropout=0.1, train_k=3, weight_decay=0.1)
     first, again = trained(data, wanted), start(prepare(data), wanted)
     assert first.outcome.device == "cuda" and all(trainer.step.graphs.captured for trainer in first.trainers)
     again.restore(first.checkpoint())
     again.advance(test=True)
     assert again.outcome.selection_loss == pytest.approx(first.outcome.selection_loss, rel=1e-3)
     assert again.arrays(inspected=True)["predictions"].shape == (100, 2)
+
+
+@pytest.mark.parametrize("kind", ["survival", "several"])
+def test_stored_bags_with_other_targets_train_in_graphs_as_on_the_cpu(kind):
+    data = dataset(examples=300)
+    bags, signs = np.split(data.sets.reals, data.sets.member_offsets[1:-1]), np.resize([1, 1, -1], 300)
+    moments = np.array([[bag.mean(0), bag.std(0)] for bag in bags])
+    stored = StoredBags(Path(), tuple(bags), data.sets.member_offsets, moments, np.zeros(len(bags), np.uint64))
+    data = replace(data, sets=replace(data.sets, reals=data.sets.reals[:, :0], stored=stored), kind=kind)
+    if kind == "survival":
+        data = replace(data, targets=data.targets * signs, metric="c_index")
+    else:
+        targets = np.column_stack([data.targets > 100, np.where(signs > 0, data.targets > 103, np.nan)])
+        data = replace(data, targets=targets, metric="auroc", parts=(Part("a", ("n", "y")), Part("b", ("n", "y"))))
+    wanted = job("mi_cnn", learning_rate=0.005, cuda_graph=True)
+    graphed = trained(data, wanted, device=CUDA)
+    assert graphed.trainers[0].step.graphs.captured
+    assert curve_of(graphed) == pytest.approx(curve_of(trained(data, wanted, device=CPU)), rel=1e-2)
 
 
 def test_each_replay_of_a_graph_draws_fresh_dropout():

@@ -13,6 +13,7 @@ from study.record.store import Record
 from study.search.recipes import recipe
 from study.search.scheduler import Scheduler
 from tests.helpers import Job, trained
+from trainables.learners.shown_elements import shown_elements
 from trainables.learners.training import Outcome
 
 
@@ -65,7 +66,10 @@ def train_study(root, **settings):
         job = Job(search.plan.spec.models[run.pair.model].learner, recipe(search.plan, search.record, run))
         training = trained(data, job, test=run.is_tested)
         tested = run.is_tested and training.outcome.state == "complete"
-        search.report(run, training.outcome, training.arrays(run.repeat == 0) if tested else None)
+        arrays = training.arrays(run.repeat == 0) if tested else None
+        if tested and run.repeat == 0 and not run.pair.fold:
+            arrays |= shown_elements(job.learner, training, arrays)
+        search.report(run, training.outcome, arrays)
     for found in summaries(search.record):
         export.export(search.record, found)
     return search

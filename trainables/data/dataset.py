@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from trainables.data.origins import Origins
 from trainables.data.schema import Schema
 from trainables.data.sets import Sets
 from trainables.targets import TARGETS, Target
+from trainables.targets.base import Part
 
 Kind = str  # a key of TARGETS
 LEAST_OF_A_CLASS = 5  # A class with fewer tested examples or groups cannot be judged.
@@ -30,7 +32,7 @@ class Split(NamedTuple):
 @dataclass(frozen=True)
 class Dataset:
     sets: Sets
-    targets: np.ndarray  # [examples] float64; for classes, the index into `classes`
+    targets: np.ndarray  # [examples] float64; for classes, the index into `classes`. Each Target describes its own.
     kind: Kind
     metric: str  # the objective, a key of METRICS
     train: np.ndarray  # example numbers
@@ -46,10 +48,12 @@ class Dataset:
     leaks: tuple[tuple[str, ...], ...] = ()  # for each fold, the fields that give the target away in that fold alone
     drawn_validation: bool = False  # The validation examples are a random part, so models may train on them too.
     format1: bool = False  # its study began in format 1, and keeps that format's rules of scoring and choosing
+    parts: tuple[Part, ...] = ()  # if there are several targets
+    origins: Origins | None = None
 
     @property
     def target(self) -> Target:
-        return TARGETS[self.kind](self.metric, tuple(self.classes), self.format1)
+        return TARGETS[self.kind](self.metric, tuple(self.classes), self.format1, self.parts)
 
     @property
     def splits(self) -> tuple[Split, ...]:
@@ -104,6 +108,10 @@ class Dataset:
         splits = (self.train, self.validation, self.test, *(part for fold in self.folds for part in fold))
         if any(self.leaks):
             digest.update(repr(self.leaks).encode())
+        if self.parts:
+            digest.update(repr(self.parts).encode())
+        if sets.stored:
+            digest.update(sets.stored.digests.tobytes())
         grouping = () if self.groups is None or self.format1 else (self.units,)
         for array in (*values, *structure, self.targets, *splits, *grouping):
             digest.update(repr(array.shape).encode())

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from trainables.data import Dataset, Sets
+from trainables.data.schema import Schema
+from trainables.data.stored import ScaledReals
 from trainables.targets.base import Scale
 
 UNSEEN = 0  # the code of a token that is too rare among the training examples to learn
@@ -28,6 +30,7 @@ class Preprocessing:
     target_mean: float
     target_scale: float
     limits: np.ndarray | None = None  # [2, reals]: the least and greatest values, if a date column has placeholders
+    stored_scaling: np.ndarray | None = None  # as `scaling`, for the columns that stay on disk
 
     @property
     def scale(self) -> Scale:
@@ -42,15 +45,17 @@ class Preprocessing:
         scaling, reach, counts = _moments(reals, rows)
         tails = np.flatnonzero(reach > HEAVY_TAIL)
         sample = rows[:: len(rows) // SAMPLED_ROWS + 1]
+        scale, stored = data.target.scale(targets), data.sets.stored
         fitted = cls(
             vocabularies=tuple(_vocabulary(column[rows], uses[rows]) for column in data.sets.tokens.T),
             gaps=np.flatnonzero(counts < len(rows)),
             tails=tails,
             tail_scaling=np.array([_centre_and_width(reals[sample, column]) for column in tails]).reshape(-1, 2).T,
             scaling=scaling,
-            target_mean=float(targets.mean()),
-            target_scale=float(targets.std()) if np.ptp(targets) else 1.0,
+            target_mean=scale.mean,
+            target_scale=scale.spread,
             limits=limits,
+            stored_scaling=stored.scaling(uses > 0) if stored else None,
         )
         added = _moments(fitted._added(reals, rows), np.arange(len(rows)))[0]
         added[:, len(tails) :] = [[0], [1]]
@@ -62,12 +67,25 @@ class Preprocessing:
             known = np.isin(sets.tokens[:, column], vocabulary)
             tokens[known, column] = 1 + np.searchsorted(vocabulary, sets.tokens[known, column])
         given = sets.reals if self.limits is None else sets.reals.clip(*self.limits)
-        reals = np.empty((len(sets.reals), self.scaling.shape[1]), np.float32)
+        reals: Any = np.empty((len(sets.reals), self.scaling.shape[1]), np.float32)
         for block in _blocks(np.arange(len(reals)), reals.shape[1]):
             mean, gain = self.scaling
             scaled = (np.hstack([given[block], self._added(given, block)]) - mean) * gain
             reals[block] = np.where(np.isnan(scaled), 0, scaled)
-        return replace(sets, tokens=tokens, reals=reals)
+        if sets.stored and self.stored_scaling is not None:
+            reals = ScaledReals.of(reals, sets.stored, self.stored_scaling)
+        return replace(sets, tokens=tokens, reals=reals, stored=None)
+
+    def columns_of_examples(self, schema: Schema | None) -> tuple[np.ndarray, np.ndarray]:
+        """Return masks of the tokens and of the scaled reals that describe a whole example, and not its elements."""
+        stored = 0 if self.stored_scaling is None else self.stored_scaling.shape[1]
+        if schema is None:
+            return np.zeros(len(self.vocabularies), bool), np.zeros(self.scaling.shape[1] + stored, bool)
+        tokens = np.array([field.of_example for field in schema.fields if field.is_token], bool)
+        given = self.scaling.shape[1] - len(self.tails) - len(self.gaps)
+        widths = np.diff([*schema.real_columns().values(), given]).astype(int)
+        reals = np.array([field.of_example for field in schema.fields if not field.is_token], bool).repeat(widths)
+        return tokens, np.concatenate([reals, reals[self.tails], reals[self.gaps], np.zeros(stored, bool)])
 
     def arrays(self) -> dict[str, np.ndarray]:
         values = {field.name: getattr(self, field.name) for field in fields(self)[1:]}
@@ -97,7 +115,9 @@ class Prepared:
 def prepare(data: Dataset) -> Prepared:
     preprocessing = Preprocessing.fit(data)
     groups = None if data.groups is None else data.units  # Numbers travel better than names.
-    return Prepared(replace(data, sets=preprocessing.apply(data.sets), groups=groups, names=None), preprocessing)
+    origins = data.origins and replace(data.origins, coordinates=None, table_row=None)
+    sets = preprocessing.apply(data.sets)
+    return Prepared(replace(data, sets=sets, groups=groups, names=None, origins=origins), preprocessing)
 
 
 def _uses(sets: Sets, examples: np.ndarray) -> np.ndarray:

@@ -55,6 +55,8 @@ class Layout:
     attributes: tuple[str, ...] = ()  # its columns that are inputs
     joined: tuple[str, ...] = ()  # all of its columns that were joined to the study's data
     in_folder: bool = False  # the study's data was a folder
+    features: str | None = None  # in a file of several arrays, the one that holds the elements
+    coordinates: tuple[str, ...] = ()  # two columns, or one array, that say where each element lies
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,7 @@ class Field:
     notation: Notation = Notation()
     span: tuple[float, ...] = ()  # the minimum and maximum of a number or a date
     gaps: bool = False  # some values were missing
+    of_example: bool = False  # all elements of an example had the same value
 
     @property
     def is_token(self) -> bool:
@@ -84,6 +87,9 @@ class Schema:
     layout: Layout
     fields: tuple[Field, ...]
     numbered: bool = False  # the study's examples were named by plain whole numbers
+    array_width: int = 0  # If the elements are the rows of arrays, their width. `fields` then describe whole bags.
+    feature_names: tuple[str, ...] = ()  # of those arrays' columns, such as genes, if the file names them
+    group: str | None = None  # the column that was taken for the groups, where the task named none
 
     def real_columns(self) -> dict[str, int]:
         """Return the index of the first real column of each field that is not a token or a category."""
@@ -107,9 +113,17 @@ class Schema:
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> "Schema":
         fields = (
-            Field(f["name"], f["type"], tuple(f["categories"]), Notation(**f["notation"]), tuple(f["span"]), f["gaps"])
+            Field(
+                **f
+                | {
+                    "categories": tuple(f["categories"]),
+                    "notation": Notation(**f["notation"]),
+                    "span": tuple(f["span"]),
+                }
+            )
             for f in content["fields"]
         )
-        lists = {name: tuple(content["layout"].get(name, ())) for name in ("attributes", "joined")}
+        lists = {name: tuple(content["layout"].get(name, ())) for name in ("attributes", "joined", "coordinates")}
         layout = Layout(**content["layout"] | lists)
-        return cls(layout, tuple(fields), content.get("numbered", False))
+        later = {name: content[name] for name in ("numbered", "array_width", "group") if name in content}
+        return cls(layout, tuple(fields), feature_names=tuple(content.get("feature_names", ())), **later)

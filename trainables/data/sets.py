@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from trainables.data.stored import StoredBags
+
 
 def truncation(choice: float | str) -> int | None:
     """Return a value of truncate_k as a number, or None for "all"."""
@@ -42,6 +44,13 @@ class Sets:
     example_offsets: np.ndarray  # [examples + 1] into members
     rows: np.ndarray | None = None  # [elements] into tokens and reals, if elements share rows
     ordered: bool = False  # a member set's elements are always presented in ascending order of their first real
+    # Further real columns, which stay on disk. Preprocessing joins them to `reals`, which can then only give rows.
+    stored: StoredBags | None = None
+
+    @property
+    def width(self) -> int:
+        """The number of real columns."""
+        return self.reals.shape[1] + (self.stored.width if self.stored else 0)
 
     @cached_property
     def sizes(self) -> np.ndarray:
@@ -96,4 +105,4 @@ class Sets:
 
     def sizes_only(self) -> "Sets":
         """Return the same sets without any column, so that only their sizes are left."""
-        return replace(self, tokens=self.tokens[:, :0], reals=self.reals[:, :0], ordered=False)
+        return replace(self, tokens=self.tokens[:, :0], reals=self.reals[:, :0], ordered=False, stored=None)

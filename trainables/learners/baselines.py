@@ -82,10 +82,11 @@ def _trees(data: Dataset) -> Iterator[SizeTree]:
         return
     from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor  # It takes a second to import.
 
-    exact = target.estimator_type == "classifier" or METRICS[target.metric].of_answers
+    exact = not target.parts and (target.estimator_type == "classifier" or METRICS[target.metric].of_answers)
+    goals = target.regression_values(values, target.scale(values)) if target.parts else target.for_estimator(values)
     kind = DecisionTreeClassifier if exact else DecisionTreeRegressor
     for share in LEAF_SHARES:
-        fitted = kind(min_samples_leaf=max(1, int(share * len(values))), random_state=0).fit(sizes, values)
+        fitted = kind(min_samples_leaf=max(1, int(share * len(values))), random_state=0).fit(sizes, goals)
         leaves, tree = fitted.apply(sizes), fitted.tree_
         order = leaves.argsort()
         names, starts = np.unique(leaves[order], return_index=True)

@@ -52,15 +52,15 @@ class Calibrator:
         varies = spreads > LEAST_SPREAD * unit
         standard = (scores - centres[:, None]) / np.where(varies, spreads, np.inf)[:, None, None]
         # A class that does not occur must not become impossible. It counts once, with middling scores.
-        absent = np.setdiff1d(np.arange(len(self.target.classes)), self.values[sample])
+        absent = self.target.absent(self.values[sample])
         padded = _tensor(np.pad(standard, ((0, 0), (0, len(absent)), (0, 0))))
         loss = self._loss(np.concatenate([self.values[sample], absent]), sets)
 
         # Each set has a slope on its standardised scores, and then a shift for each output.
         unchanged = np.column_stack([spreads, centres - origin]) / unit
-        start = unchanged if are_outputs or not self.target.classes else np.eye(1, 1 + width).repeat(sets, 0) / 2
+        start = unchanged if are_outputs or not self.target.has_logits else np.eye(1, 1 + width).repeat(sets, 0) / 2
         pulled_to = _tensor(unchanged * are_outputs)
-        pull = _tensor(np.array([bool(self.target.classes), *[are_outputs and len(absent) > 0] * width]) * CLASS_PRIOR)
+        pull = _tensor(np.array([self.target.has_logits, *[are_outputs and len(absent) > 0] * width]) * CLASS_PRIOR)
 
         def objective(given: "Tensor") -> "Tensor":
             """The sets do not interact, so one call of the optimiser serves all."""
@@ -118,6 +118,8 @@ class Calibrator:
     def _frame(self) -> tuple[float, float]:
         """The origin and the unit, in outputs, of the scale on which losses are taken."""
         fine = self.target.fine_scale(self.values, self.scale)
+        if fine is self.scale:
+            return 0.0, 1.0
         return (fine.mean - self.scale.mean) / self.scale.spread, fine.spread / self.scale.spread
 
     def _framed(self, outputs: np.ndarray) -> "Tensor":
@@ -126,7 +128,8 @@ class Calibrator:
     def _sample(self) -> np.ndarray:
         """Take examples evenly along their sorted values, so that a rare class keeps its share."""
         count = min(len(self.values), MOST_EXAMPLES)
-        return self.values.argsort(kind="stable")[((np.arange(count) + 0.5) * len(self.values) / count).astype(int)]
+        order = self.target.strata(self.values).argsort(kind="stable")
+        return order[((np.arange(count) + 0.5) * len(order) / count).astype(int)]
 
     def _loss(self, values: np.ndarray, copies: int) -> Callable[["Tensor"], "Tensor"]:
         """Return the summed loss of framed outputs for so many copies of these values, one after another."""

@@ -90,7 +90,8 @@ class _Training(Training):
         Without inner cross-validation no other model is fitted to these examples, so the ensemble must not be either.
         """
         values, rng = self.data.targets[self.validation], np.random.default_rng(self.recipe.seed)
-        parts, blended = inner_parts(values, self.data.units[self.validation], PARTS, rng), outputs.mean(0)
+        parts = inner_parts(self.target.strata(values), self.data.units[self.validation], PARTS, rng)
+        blended = outputs.mean(0)
         for held_out in (parts == part for part in range(parts.max() + 1) if parts.any()):
             calibrator = Calibrator(self.target, self.scale, values[~held_out])
             blended[held_out] = calibrator.stack(outputs[:, ~held_out], True, LEAST_WEIGHT)(outputs[:, held_out])

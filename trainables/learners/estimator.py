@@ -45,13 +45,14 @@ class Estimator(OneStepLearner):
         parameters = estimator.get_params().items()
         unseeded = [name for name, value in parameters if name.endswith("random_state") and value is None]
         estimator.set_params(**dict.fromkeys(unseeded, recipe.seed))
-        (pooling, features), values = Pooling.fit(data.sets, examples), data.targets[examples]
+        (pooling, features), values = (
+            Pooling.fit(data.sets, examples),
+            data.target.for_estimator(data.targets[examples]),
+        )
         # An estimator that weighs the classes itself must not have them weighed again.
         weighs = any(name.endswith("class_weight") and value is not None for name, value in parameters)
-        if data.target.estimator_type == "classifier":
-            values = values.astype(np.int64)
-            if not hasattr(estimator, "predict_proba"):
-                estimator, weighs = _calibrated(estimator, values), False  # Calibration undoes its weights.
+        if data.target.estimator_type == "classifier" and not hasattr(estimator, "predict_proba"):
+            estimator, weighs = _calibrated(estimator, values), False  # Calibration undoes its weights.
         adjustment = np.zeros(0) if weighs else data.target.adjustment(data.targets[examples])
         return FittedEstimator(estimator.fit(features, values), pooling, data.target, adjustment)
 

@@ -11,6 +11,7 @@ from trainables.learners.protocol import Learner
 from trainables.learners.training import Params
 from trainables.storage import Arrays, Unreadable, as_array, from_array, load_arrays, prefixed, save_arrays, under
 from trainables.targets import TARGETS, Target
+from trainables.targets.base import Part
 
 FORMAT = 2
 
@@ -29,7 +30,8 @@ class Signature:
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> "Signature":
         format1 = content.get("format1", True)  # Format 1 itself has no such key.
-        target = TARGETS[content["kind"]](content["metric"], tuple(content["classes"]), format1)
+        parts = tuple(Part(name, tuple(classes)) for name, classes in content.get("parts", ()))
+        target = TARGETS[content["kind"]](content["metric"], tuple(content["classes"]), format1, parts)
         return cls(Schema.from_json(content["schema"]), content["ordered"], target)
 
 

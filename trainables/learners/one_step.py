@@ -81,7 +81,7 @@ class CrossFitter(OneStepLearner):
 
     def fit(self, task: Prepared, examples: np.ndarray, recipe: Recipe) -> Model:
         data, rng = task.data, np.random.default_rng(recipe.seed)
-        parts = inner_parts(data.targets[examples], data.units[examples], OWN_PARTS, rng)
+        parts = inner_parts(data.target.strata(data.targets[examples]), data.units[examples], OWN_PARTS, rng)
         return self.cross_fit(task, examples, parts, recipe)[0]
 
 

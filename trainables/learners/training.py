@@ -42,7 +42,7 @@ class Recipe:
     parts: tuple[int, ...] = ()
     refit: bool = False  # Train on the validation examples too, and keep the last weights. Format 1 did so under folds.
     members: tuple[Member, ...] = ()  # of an ensemble
-    cuda_graph: bool | None = None  # None leaves it to the learner.
+    cuda_graph: bool = False  # On a GPU, use our Triton kernels and replay the step as a CUDA graph.
 
 
 @dataclass

@@ -12,6 +12,8 @@ class DeepSets(nn.Module):
     scale. Shapes: [elements, hidden] to [examples, hidden] to [examples, outputs].
     """
 
+    reads_in_parts = True
+
     def __init__(self, shape: Shape, hidden_size: int, depth: int = 1, dropout: float = 0.0) -> None:
         super().__init__()
         self.elements = Elements(shape, hidden_size)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from trainables import gpu
-from trainables.batch import Batch, Coded, Segments, dense
+from trainables.batch import Batch, Coded, Deferred, Segments, dense
 from trainables.data.preprocessing import UNSEEN
 from trainables.kernels import plain
 from trainables.kernels.cells import CELLS
@@ -16,18 +16,24 @@ WIDEST_EMBEDDING = 32
 REPEATS = 4  # how often the mean token must occur in a batch for coded rows to pay
 
 
-def kernels(x: Tensor | Coded) -> ModuleType:
-    """Return the kernels of the CPU or of the GPU where they apply, and their plain versions elsewhere."""
+def kernels(x: Tensor | Coded, triton: bool = False) -> ModuleType:
+    """Return the kernels of the CPU or, if `triton`, of the GPU where they apply, and the plain versions elsewhere."""
     values = x.table if isinstance(x, Coded) else x
     if values.dtype == torch.float32 and values.is_cpu:
         from trainables.kernels import fused
 
         return fused
-    if values.dtype == torch.float32 and values.is_cuda and gpu.runs_triton(values.device):
+    if triton and values.dtype == torch.float32 and values.is_cuda and gpu.runs_triton(values.device):
         from trainables.kernels.gpu import functions
 
         return functions
     return plain
+
+
+def allow_triton(model: nn.Module, allowed: bool) -> None:
+    for layer in model.modules():
+        if isinstance(layer, Recurrent | AttentionPool):
+            layer.triton = allowed
 
 
 class Elements(nn.Module):
@@ -41,14 +47,19 @@ class Elements(nn.Module):
         self.tables = nn.ParameterList(tables)
         self.width = sum(table.shape[1] for table in tables) + shape.reals
 
-    def forward(self, batch: Batch) -> Tensor | Coded:
-        coded = [Coded(table, batch.tokens[:, i]) for i, table in enumerate(self.tables)]
-        alone = len(coded) == 1 and not batch.reals.shape[1]
-        if alone and len(batch) > 1 and len(coded[0]) >= REPEATS * len(coded[0].table):  # one example counts its cost
-            return coded[0]
-        columns = list(map(dense, coded))
-        if batch.reals.shape[1]:
-            columns.append(batch.reals)
+    def forward(self, batch: Batch) -> Tensor | Coded | Deferred:
+        tokens, reals = batch.tokens, batch.reals
+        if isinstance(reals, Deferred):
+            return Deferred((len(tokens), self.width), lambda rows: self._vectors(tokens[rows], reals.read(rows)))
+        alone = len(self.tables) == 1 and not reals.shape[1]
+        if alone and len(batch) > 1 and len(tokens) >= REPEATS * len(self.tables[0]):  # one example counts its cost
+            return Coded(self.tables[0], tokens[:, 0])
+        return self._vectors(tokens, reals)
+
+    def _vectors(self, tokens: Tensor, reals: Tensor) -> Tensor:
+        columns = [dense(Coded(table, tokens[:, i])) for i, table in enumerate(self.tables)]
+        if reals.shape[1]:
+            columns.append(reals)
         return torch.cat(columns, 1) if len(columns) > 1 else columns[0]
 
 
@@ -57,12 +68,12 @@ class Recurrent(nn.Module):
 
     def __init__(self, width: int, hidden_size: int, *, bidirectional: bool, last: bool, cell: str = "lstm") -> None:
         super().__init__()
-        self.cell, self.last = cell, last
+        self.cell, self.last, self.triton = cell, last, False
         self.directions = nn.ModuleList(CELLS[cell].module(width, hidden_size) for _ in range(1 + bidirectional))
         self.width = hidden_size * len(self.directions)
 
     def forward(self, x: Tensor | Coded, segments: Segments) -> Tensor:
-        return kernels(x).recur(self.cell, self.directions, x, segments, self.last)
+        return kernels(x, self.triton).recur(self.cell, self.directions, x, segments, self.last)
 
     def multiply_adds(self, x: Tensor | Coded, segments: Segments) -> int:
         return len(x) * sum(weight.numel() for weight in self.parameters() if weight.ndim == 2)
@@ -92,13 +103,13 @@ class AttentionPool(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        bound = width**-0.5
+        bound, self.triton = width**-0.5, False
         self.weight = nn.Parameter(torch.empty(width, width).uniform_(-bound, bound))
         self.bias = nn.Parameter(torch.empty(width).uniform_(-bound, bound))
         self.context = nn.Parameter(torch.empty(width).uniform_(-bound, bound))
 
     def forward(self, x: Tensor, segments: Segments) -> Tensor:
-        return kernels(x).attend(x, segments, self.weight, self.bias, self.context)
+        return kernels(x, self.triton).attend(x, segments, self.weight, self.bias, self.context)
 
     def multiply_adds(self, x: Tensor, segments: Segments) -> int:
         """Without the product with c, as format 1 counted it, so that its trials stay comparable with new ones."""

@@ -14,6 +14,8 @@ class MICNN(nn.Module):
     mix neighbouring elements and depend on their order. Shapes: [elements, hidden] to [examples, hidden].
     """
 
+    reads_in_parts = True
+
     def __init__(self, shape: Shape, hidden_size: int, depth: int = 1, dropout: float = 0.0) -> None:
         super().__init__()
         self.elements = Elements(shape, hidden_size)

@@ -66,6 +66,8 @@ class SetTransformer(nn.Module):
     Shapes: [elements, width] to [member sets, hidden] to [examples, hidden] to [examples, outputs].
     """
 
+    reads_in_parts = True
+
     def __init__(self, shape: Shape, hidden_size: int, depth: int = 1, dropout: float = 0.0) -> None:
         super().__init__()
         self.elements = Elements(shape, hidden_size)

@@ -1,5 +1,7 @@
 """Find a table's groups and splits. The splits come from a column if the options name one, and are drawn otherwise."""
 
+import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -7,10 +9,26 @@ import numpy as np
 import pandas as pd
 
 from trainables.data import Split, splits
+from trainables.errors import InputError
 from trainables.readers.options import MOST_FOLDS, TableOptions
 from trainables.readers.target_column import Labels
 
 SMALL_DATA, DEFAULT_FOLDS = 1000, 5  # with fewer than SMALL_DATA examples, the default is cross-validation
+LEAST_PATIENTS = 10
+_PATIENTS = re.compile(r"(bcr )?(case|patient|subject|donor|participant) ?(id|barcode|name|number|no)?")
+
+
+def patients_column(options: TableOptions, files: list[Labels], examples: pd.Index) -> str | None:
+    """Return a column that the task does not use, although it names patients of whom some have several examples."""
+    if options.group is not None:
+        return None
+    for labels in files:
+        for column in (c for name, c in labels.table.columns.items() if _PATIENTS.fullmatch(name)):
+            with suppress(InputError):  # It is no column of whole examples.
+                names = labels.texts(column).reindex(examples).dropna()
+                if LEAST_PATIENTS <= names.nunique() < len(names):
+                    return column.name
+    return None
 
 
 @dataclass

@@ -7,9 +7,11 @@ import pandas as pd
 
 from trainables.data import Sets
 from trainables.data.canonical import canonical
+from trainables.data.origins import Origins
 from trainables.data.schema import PERIODS, Field, Layout, Schema
 from trainables.errors import unknown
 from trainables.readers import fields
+from trainables.readers.arrays.bags import Bags
 from trainables.readers.text_table import RECORD, Column, TextTable, normalize_spelling
 
 
@@ -36,11 +38,17 @@ class Grouping:
 
 
 def encode(
-    table: TextTable, grouping: Grouping, schema: Schema, ordered: bool = False, new: bool = True
-) -> tuple[Sets, list[str]]:
-    """Return the sets in canonical order, and notes on where the data differs from the schema.
+    table: TextTable,
+    grouping: Grouping,
+    schema: Schema,
+    ordered: bool = False,
+    new: bool = True,
+    bags: Bags | None = None,
+) -> tuple[Sets, Origins, list[str]]:
+    """Return the sets in canonical order, their elements' origins, and notes on how the data differs from the schema.
 
     An unseen category becomes -1 and a missing value NaN. Pass `new=False` if the schema was made from this table.
+    With `bags`, each row of the table stands for a whole bag.
     """
     order, notes = grouping.members.argsort(kind="stable"), []
     tokens, reals = [], []  # one (distinct values, row codes) pair per output column
@@ -80,7 +88,19 @@ def encode(
     sizes = np.bincount(grouping.members)
     counts = np.bincount(grouping.examples[order[sizes.cumsum() - 1]])
     sets = Sets.of(sizes, counts, matrix(tokens, np.int64), matrix(reals, np.float64), ordered=ordered)
-    return canonical(sets), notes
+    if bags:
+        return *bags.as_sets(sets, order), notes
+    sets, sorted_from = canonical(sets)
+    return sets, _origins(table, schema.layout, order[sorted_from]), notes
+
+
+def _origins(table: TextTable, layout: Layout, rows: np.ndarray) -> Origins:
+    """New data may lack the coordinates, which only a heat map needs."""
+    (files, file), coordinates = table.files(), None
+    if layout.coordinates and all(map(table.find, layout.coordinates)):
+        columns = (table[name] for name in layout.coordinates)
+        coordinates = np.column_stack([fields.reals(table, c, "number")[c.codes[rows]] for c in columns])
+    return Origins(files, file[rows], table.rows[rows].astype(np.int32), coordinates, rows.astype(np.int32))
 
 
 def _category_codes(field: Field, texts: pd.Series) -> np.ndarray:

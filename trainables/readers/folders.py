@@ -21,18 +21,26 @@ def label(name: str | Path) -> str:
     return Path(re.sub(r"(?i)\.gz$", "", str(name))).with_suffix("").as_posix()
 
 
+def names(folder: Path) -> list[Path]:
+    """Return the files in a folder and its subfolders, apart from hidden ones and markers such as _SUCCESS."""
+    found = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    visible = (name for name in found if not any(part.startswith((".", "~$")) for part in name.parts))
+    return [name for name in visible if name.suffix or not name.name.startswith("_")]
+
+
+def first_few(texts: list[str]) -> str:
+    return ", ".join(texts[:MOST_NOTES]) + (f" and {len(texts) - MOST_NOTES:,} more" if texts[MOST_NOTES:] else "")
+
+
 def read(folder: Path, read_file: Callable[[Path], TextTable]) -> TextTable:
     """Return the rows of all the files as one table.
 
     The added column "file" holds each file's path without the extension, and "folder" holds its subfolder. A subfolder
     named COLUMN=VALUE, as Spark and pyarrow write them, gives its rows that column too.
     """
-    names = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-    hidden = [name for name in names if any(part.startswith((".", "~$")) for part in name.parts)]
-    markers = [name for name in names if name.name.startswith("_") and not name.suffix]  # such as _SUCCESS
     parts: dict[str, TextTable] = {}
     empty, rows = [], 0
-    for name in sorted(set(names) - {*hidden, *markers}):
+    for name in names(folder):
         try:
             table = read_file(folder / name)
         except NoRows:
@@ -60,6 +68,7 @@ def read(folder: Path, read_file: Callable[[Path], TextTable]) -> TextTable:
         notes.append(f"files left out, since they have no rows of data: {', '.join(empty)}")
     columns = {name: _concatenate([part.columns[name] for part in parts.values()]) for name in first.columns}
     places = np.concatenate([part.places for part in parts.values()])
+    first = replace(first, rows=np.concatenate([part.rows for part in parts.values()]))
     return replace(first, source=str(folder), columns=columns, places=places, folder=True, notes=notes)
 
 

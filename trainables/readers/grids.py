@@ -169,5 +169,6 @@ def _is_remark(path: Path, number: int, line: str, separator: str, width: int) -
 
 def _drop_blank_and_header_rows(table: TextTable, layout: Layout) -> TextTable:
     table = table.without(np.logical_and.reduce([column.blank for column in table.columns.values()]))
+    table = replace(table, rows=np.arange(len(table)))
     equals_name = [(column.values == column.name).to_numpy()[column.codes] for column in table.columns.values()]
     return table.without(np.logical_and.reduce(equals_name) & layout.header, "it repeats the header")

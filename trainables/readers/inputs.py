@@ -1,6 +1,6 @@
 """Choose the columns that the models get as inputs, and write a note on each."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from trainables.errors import InputError
 from trainables.readers import dates, fields, leaks
 from trainables.readers.encoding import Grouping
 from trainables.readers.options import TableOptions
-from trainables.readers.text_table import FILE, FOLDER, RECORD, Column, TextTable
+from trainables.readers.text_table import BAG, FILE, FOLDER, RECORD, Column, TextTable
 
 MOST_SHOWN = 12
 
@@ -22,8 +22,7 @@ class Inputs:
     options: TableOptions
     table: TextTable
     grouping: Grouping
-    targets: np.ndarray
-    classes: bool
+    outcomes: list[tuple[np.ndarray, bool]]  # what no input may give away, each with whether it is a class
     examined: list[np.ndarray]  # for each fold, the examples that its leak check sees: all that it does not test
     # for a column that leaks in some folds only, a flag per fold
     leaks: dict[str, list[bool]] = field(default_factory=dict)
@@ -33,19 +32,22 @@ class Inputs:
         """Return a Field for each usable column that has no other role. Fail if there is none."""
         options, table = self.options, self.table
         roles: list[object] = [table.example_name(options.layout), table.member_name(options.layout)]
-        roles += [options.target, options.group, options.split, options.fold_column]
+        roles += [*options.label_names, options.group, options.split, options.fold_column]
         if table.folder:
             roles += [FILE, FOLDER, *([RECORD] if table.unit == RECORD else [])]
         taken = {key(name) for name in roles if name is not None} - set(map(key, options.layout.attributes))
         for ignored in sorted({column for name in options.ignored for column in self._matching(name)} - taken):
             self._note("left out, since ignore names it", table.columns[ignored].name)
             taken.add(ignored)
+        taken |= set(map(key, options.layout.coordinates)) - set(map(key, options.types))
+        if is_of_bags := bool(table.find(BAG)):
+            taken |= table.columns.keys() - {key(table[name].name) for name in options.layout.attributes}
         types = {column: kind for name, kind in options.types.items() for column in self._matching(name)}
         if "" in table.columns.keys() - taken:
             self._note("left out, since it has no name", "(unnamed)")
         names = sorted(table.columns.keys() - taken - {""}, key=lambda name: (len(name), name))
         chosen = [self._field(table[name], types.get(name)) for name in names]
-        if not any(chosen):
+        if not (any(chosen) or is_of_bags):
             raise InputError(f"{table.source}: no column is left to describe the elements; {'; '.join(self.notes())}")
         return tuple(filter(None, chosen))
 
@@ -104,8 +106,8 @@ class Inputs:
         if gaps:
             details.append(f"{max(gaps, 0.01):.0%} missing")
         shown = column.name + (f" ({', '.join(details)})" if details else "")
-        self._note(f"{kind}, of the {fields.level(column, examples, members)}", shown)
-        return fields.make_field(self.table, column, kind, parsed)
+        self._note(f"{kind}, of the {(level := fields.level(column, examples, members))}", shown)
+        return replace(fields.make_field(self.table, column, kind, parsed), of_example=level == "example")
 
     def _leaks_by_fold(self, column: Column, parsed: np.ndarray | None) -> list[bool]:
         """Return whether the column leaks the target in each fold, judging by one non-missing row of each example.
@@ -119,10 +121,13 @@ class Inputs:
         filled = np.bincount(examples, ~np.isnan(distinct)[column.codes])
         starts = offsets_of(np.bincount(examples))[:-1]
         sampled = ascending[rows[starts + (rng.random(len(filled)) * filled).astype(int)] % len(ascending)]
+
+        def gives_away(subset: np.ndarray, targets: np.ndarray, classes: bool) -> bool:
+            subset = subset[~np.isnan(targets[subset])]
+            return len(subset) > 1 and leaks.gives_away(sampled[subset], parsed is None, targets[subset], classes)
+
         shuffled = map(rng.permutation, self.examined)
-        return [
-            leaks.gives_away(sampled[subset], parsed is None, self.targets[subset], self.classes) for subset in shuffled
-        ]
+        return [any(gives_away(subset, *outcome) for outcome in self.outcomes) for subset in shuffled]
 
     def _note(self, finding: str, name: str) -> None:
         self.findings.setdefault(finding, []).append(name)

@@ -7,11 +7,12 @@ import pandas as pd
 
 from trainables.data.schema import Layout, key
 from trainables.readers.target_column import Labels
-from trainables.readers.text_table import FILE, Column, TextTable, normalize_spelling
+from trainables.readers.text_table import BAG, FILE, Column, TextTable, normalize_spelling
 
 MOST_SHOWN = 3  # the most keys of each side that a message quotes
 _SUFFIXES = (
-    "csv|tsv|txt|dat|gz|jsonl?|ndjson|parquet|pq|xls[xm]?|ods|h5|pt|np[yz]|svs|ndpi|mrxs|tiff?|png|jpe?g|fcs|wav"
+    "csv|tsv|txt|dat|gz|jsonl?|ndjson|parquet|pq|xls[xm]?|ods|fcs|wav|h5|hdf5|pth?|np[yz]"
+    "|svs|ndpi|mrxs|scn|vms|vsi|czi|bif|isyntax|dcm|ome|(qp)?tiff?|png|jpe?g"
 )
 
 
@@ -38,13 +39,14 @@ def join(data: TextTable, listed: TextTable, layout: Layout) -> tuple[TextTable,
     keys = keys[data[data_key].codes[~unlisted]]
     data = data.without(unlisted, f'{listed.name} does not list their "{data[data_key].name}"')
 
-    for name in filter(data.find, layout.attributes):
+    attributes = [name for name in layout.attributes if listed.find(name) or not (data.find(BAG) and data.find(name))]
+    for name in filter(data.find, attributes):
         data.fail(f'it has a column "{name}" too; attributes are for columns that only {listed.source} has')
     only_listed = [
         name for name in (layout.example, layout.member) if name and not data.find(name) and listed.find(name)
     ]
     by_key, columns = Labels(listed, listed[listed_key]), {}
-    for name in [*only_listed, *layout.attributes]:
+    for name in [*only_listed, *attributes]:
         texts = by_key.texts(listed[name]).reindex(listed[listed_key].values).fillna("")
         column = replace(listed[name], codes=np.arange(len(texts)), source=listed.source).renamed(texts)
         columns[key(name)] = column.take(keys)
@@ -62,14 +64,18 @@ def join(data: TextTable, listed: TextTable, layout: Layout) -> tuple[TextTable,
 def _match_keys(data: TextTable, ours: Column, listed: TextTable, theirs: Column) -> tuple[np.ndarray, list[str]]:
     """Return the index in `theirs` of each key in `ours` (-1 if it has none), and a note on the matches.
 
-    Keys that differ in spelling or file extension also match, provided that no other key is spelled alike.
+    Keys that differ in spelling or file extension also match, provided that no other key is spelled alike. So do the
+    names of files if only one side gives their folders.
     """
     matches = pd.Index(theirs.values).get_indexer(pd.Index(ours.values))
     respelled = np.flatnonzero(matches < 0)
     if len(respelled):
+        ignored = rf"(\.({_SUFFIXES}))+$"
+        in_folders = [side.values.str.contains(r"[/\\]").any() for side in (ours, theirs)]
+        if ours.name == FILE and in_folders[0] != in_folders[1]:
+            ignored += r"|^.*[/\\]"
         our_spellings, their_spellings = (
-            normalize_spelling(side.values.str.replace(rf"(?i)(\.({_SUFFIXES}))+$", "", regex=True))
-            for side in (ours, theirs)
+            normalize_spelling(side.values.str.replace(f"(?i){ignored}", "", regex=True)) for side in (ours, theirs)
         )
         respelled = respelled[our_spellings.iloc[respelled].isin(their_spellings)]
         their_duplicates = their_spellings[their_spellings.duplicated()]

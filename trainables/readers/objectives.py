@@ -1,21 +1,28 @@
 """Which metric a table's models are trained and judged by, unless the user names one."""
 
+from itertools import product
+
 import numpy as np
 
-from trainables.data import LEAST_OF_A_CLASS, Kind, Split
+from trainables.data import LEAST_OF_A_CLASS, Split
 from trainables.data.dataset import count_units
-from trainables.targets import TARGETS
+from trainables.readers.target_values import Encoded
 from trainables.targets.metrics import METRICS
 
 BALANCED = 1.5  # the most that the commonest class may outnumber the rarest, for accuracy to be the default
 MANY_ZEROS = 1 / 3
 
 
-def default(targets: np.ndarray, classes: int, splits: tuple[Split, ...], groups: np.ndarray) -> str:
+def default(encoded: Encoded, splits: tuple[Split, ...], groups: np.ndarray) -> str:
     """Return a metric under which a model that ranks the examples well also beats the best constant.
 
     One metric serves all folds, so it follows the targets of every example that some fold trains or validates on.
     """
+    targets, classes = encoded.values, len(encoded.classes)
+    if encoded.kind == "survival":
+        return "c_index"
+    if encoded.parts:  # Neither depends on a target's units or on the balance of its classes, so a mean is fair.
+        return "auroc" if encoded.parts[0].classes else "correlation"
     seen = targets[np.unique(np.concatenate([part for split in splits for part in split[:2]]))]
     values, counts = np.unique(seen, return_counts=True)
     if not classes:
@@ -31,14 +38,26 @@ def default(targets: np.ndarray, classes: int, splits: tuple[Split, ...], groups
     return "auroc" if judged and _varies_in_every_part(targets, splits) else "log_loss"
 
 
-def refusal(metric: str, name: str, targets: np.ndarray, kind: Kind, classes: int, splits: tuple[Split, ...]) -> str:
+def refusal(metric: str, name: str, encoded: Encoded, splits: tuple[Split, ...]) -> str:
     """Return why the metric cannot score the target column `name`, or "" if it can."""
-    if metric not in TARGETS[kind](metric, tuple(map(str, range(classes)))).metrics:
+    targets, kind = encoded.values, encoded.kind
+    classes = max(len(names) for names in (encoded.classes, *(part.classes for part in encoded.parts)))
+    if metric not in encoded.target(metric).metrics:
         held = f"{classes} classes" if classes else "whole numbers" if kind == "integer" else "fractions"
+        held = "numbers" if encoded.parts and not classes else held
         return f'{metric} cannot score "{name}", which holds {held}'
-    if metric == "poisson" and targets.min() < 0:
+    if metric == "poisson" and np.nanmin(targets) < 0:
         return f'poisson cannot score "{name}", which holds negative numbers'
-    if METRICS[metric].by_class and not _varies_in_every_part(targets, splits):
+    for (column, part), (fold, split) in product(enumerate(encoded.parts), enumerate(splits)):
+        trained, untested = (targets[rows, column] for rows in (split.train, np.concatenate(split[:2])))
+        if np.isnan(trained).all() or np.nanmin(untested) == np.nanmax(untested):
+            where = f"fold {fold} has" if len(splits) > 1 else "there are"
+            return (
+                f'{where} no two values of "{part.name}" to learn from; leave it out, or divide the examples otherwise'
+            )
+    if kind == "survival" and not all((targets[part] > 0).any() for split in splits for part in split):
+        return "c_index needs an event in every split, and there are too few; use fewer folds, or more examples"
+    if METRICS[metric].by_class and not encoded.parts and not _varies_in_every_part(targets, splits):
         return f"{metric} needs two classes in every split, and one is too rare; use fewer folds, or more examples"
     return ""
 

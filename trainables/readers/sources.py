@@ -13,7 +13,7 @@ from trainables.data.schema import Dialect, Layout
 from trainables.errors import InputError
 from trainables.readers import folders, grids, joins, nested, records, totals
 from trainables.readers.target_column import Labels
-from trainables.readers.text_table import FILE, RECORD, Column, NoRows, TextTable, require_size
+from trainables.readers.text_table import BAG, FILE, RECORD, Column, NoRows, TextTable, require_size
 
 MOST_BYTES = 2**31  # the limit on a file, and on its text once unpacked
 ARCHIVES = (".zip", ".7z", ".tar", ".tgz", ".bz2", ".xz", ".zst")
@@ -22,19 +22,19 @@ Source = Path | pd.DataFrame
 
 
 def read_examples(
-    source: Source, listing: Source | None, layout: Layout, dialect: Dialect, target: str | None = None
+    source: Source | TextTable, listing: Source | None, layout: Layout, dialect: Dialect, target: str | None = None
 ) -> tuple[TextTable, Labels | None]:
     """Return the rows that belong to an example, and the labels of the `targets` file if there is one.
 
     `listing` is the `targets` file, which is joined to the rows. `target` is None in a prediction. In that case a table
     with nothing to divide it into examples is one example, or is divided by its column "file" if it has one.
     """
-    data, labels = read(source, layout, dialect), None
+    data, labels = source if isinstance(source, TextTable) else read(source, layout, dialect), None
     joins_by_file = layout.in_folder and listing is not None and not data.find(layout.example)
     if target is None and not data.folder and (joins_by_file or not (layout.example or data.unit == RECORD)):
         file_column = Column.constant(FILE, folders.label(data.name), len(data))
         data = replace(data, columns={FILE: file_column} | data.columns, folder=True)
-    if example := data.find(layout.example):
+    if not data.find(BAG) and (example := data.find(layout.example)):
         data = totals.without_totals(data, example, across_examples=target is not None)
     if listing is not None:
         # The header row and the sheet are found by looking for the target column, or else the join key.

@@ -9,7 +9,7 @@ from trainables.data import Kind
 from trainables.readers import fields, values
 from trainables.readers.text_table import FILE, Column, TextTable
 
-_TRUTHS = values.TRUTH | {"0": 0.0, "1": 1.0}
+TRUTHS = values.TRUTH | {"0": 0.0, "1": 1.0}
 MOST_CLASSES = 1000
 VALID_CLASS_NAMES = ("none", "nat", "-", "--", ".")  # these mean missing among numbers, but can name a class
 
@@ -37,6 +37,11 @@ class Labels:
             owner, kind = self.names.text(clashing[0]), self.names.name if self.names.name == FILE else "example"
             self.table.fail(f'{kind} {owner} has two values of "{column.name}" ({both}); it needs one')
         return pd.Series(row_values[first[first >= 0]], self.names.values[first >= 0])
+
+    def of_examples(self, names: pd.Series) -> "Labels":
+        """Return the rows of these examples alone."""
+        others = ~self.names.values.isin(names).to_numpy()[self.names.codes]
+        return Labels(self.table.without(others), self.names.take(np.flatnonzero(~others)), self.key)
 
     def texts(self, column: Column) -> pd.Series:
         """Return each example's text in this column, indexed by the example's name."""
@@ -85,7 +90,7 @@ def _alphabetical_ranks(texts: pd.Series) -> np.ndarray:
 
 def _refuse_ambiguous_classes(table: TextTable, name: str, classes: pd.DataFrame, settled: bool) -> None:
     """Unless `settled`, fail if two labels may be one class: Cat and cat, 3.1 and 3.10, or 1 and true."""
-    variants, truths = classes.text[classes.order.duplicated(keep=False)], classes.text.str.lower().map(_TRUTHS)
+    variants, truths = classes.text[classes.order.duplicated(keep=False)], classes.text.str.lower().map(TRUTHS)
     if truths.notna().all() and classes.text.str.isdigit().any():
         variants = classes.text[truths.duplicated(keep=False)]
     if len(variants) and not settled:
@@ -109,7 +114,9 @@ def encode(
     """Return the targets as a Dataset holds them, their kind, and the class names."""
     distinct, codes = np.unique(targets, return_inverse=True)
     if len(distinct) < 2:
-        labels.table.fail(f'"{name}" is the same for every example, so there is nothing to learn')
+        labels.table.fail(
+            f'"{name}" is {"the same" if len(distinct) else "empty"} for every example, so there is nothing to learn'
+        )
     if names is None:
         return targets, "integer" if (targets == targets.round()).all() else "real", ()
     if len(distinct) > min(MOST_CLASSES, len(targets) // 2):

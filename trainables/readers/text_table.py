@@ -15,9 +15,11 @@ from trainables.data.schema import Dialect, Layout, key
 from trainables.errors import InputError, unknown
 
 MOST_ROWS, MOST_COLUMNS, MOST_CELLS = 20_000_000, 5_000, 200_000_000
-MISSING = ("", "na", "n/a", "nan", "nat", "null", "none", "-", "--", "?", ".", "#n/a", "<na>", "\\n")
+MISSING: tuple[str, ...] = ("", "na", "n/a", "nan", "nat", "null", "none", "-", "--", "?", ".", "#n/a", "<na>", "\\n")
+# These are the marks of TCGA's clinical tables.
+MISSING += ("'--", "[not available]", "[not evaluated]", "[not applicable]", "[unknown]", "[discrepancy]")
 LIKE_THOUSANDS = r"-?[1-9]\d{0,2}\.\d{3}"
-FILE, FOLDER, RECORD, MEMBER = "file", "folder", "record", "\0member"  # columns that a reader adds
+FILE, FOLDER, RECORD, MEMBER, BAG = "file", "folder", "record", "\0member", "\0bag"  # columns that a reader adds
 
 
 class NoRows(InputError):
@@ -29,9 +31,9 @@ def normalize_spelling(texts: pd.Series) -> pd.Series:
     return texts.str.normalize("NFKC").str.casefold().str.replace(r"^0*(\d+)(?:[.,]0+)?$", r"\1", regex=True)
 
 
-def left_out_note(count: int, first: str, reason: str) -> str:
+def left_out_note(count: int, first: str, reason: str, noun: str = "rows") -> str:
     """Return a note that `count` rows were left out. `first` says where the first of them is."""
-    return f"{count:,} rows left out (first: {first}): {reason}" if count > 1 else f"{first} left out: {reason}"
+    return f"{count:,} {noun} left out (first: {first}): {reason}" if count > 1 else f"{first} left out: {reason}"
 
 
 def require_size(source: object, rows: int, columns: int) -> None:
@@ -152,12 +154,14 @@ class TextTable:
     source: str
     columns: dict[str, Column]  # indexed by key(name)
     places: np.ndarray  # each row's number, as a spreadsheet shows it
+    rows: np.ndarray  # each row's number among its file's rows of data, from 0
     dialect: Dialect
-    unit: str = "row"  # what `places` counts: "row" or RECORD
+    unit: str = "row"  # what `places` counts: "row", "cell", FILE or RECORD
     separator: str = ""  # the delimiter, if the source is a CSV file
     folder: bool = False  # the rows come from many files
     member_is_list: bool = False  # the option `member` named a list in nested records, and not a column
     notes: list[str] = field(default_factory=list)  # what was left out, and why
+    unusable: dict[str, str] = field(default_factory=dict)  # why the source's other columns are not here, by their keys
 
     @classmethod
     def of(
@@ -172,15 +176,18 @@ class TextTable:
             columns.setdefault(key(column.name), column)
         if not (len(places) and columns):
             raise NoRows(f"{source}: it has no rows of data")
-        return cls(str(source), columns, places, dialect, unit)
+        return cls(str(source), columns, places, np.arange(len(places)), dialect, unit)
 
     def __len__(self) -> int:
         return len(self.places)
 
     def __getitem__(self, name: object) -> Column:
         found = self.find(name)
+        if found is None and key(name) in self.unusable:
+            self.fail(f'"{name}" {self.unusable[key(name)]}; it needs one')
         if found is None:
-            self.fail(unknown("column", name, (c.name for c in self.columns.values() if c.name != MEMBER), "it has"))
+            names = (column.name for column in self.columns.values() if column.name not in (MEMBER, BAG))
+            self.fail(unknown("column", name, names, "it has"))
         return found
 
     def find(self, name: object) -> Column | None:
@@ -203,11 +210,17 @@ class TextTable:
         """The file's name without its folder. Notes use it, since a report's readers have no use for the path."""
         return Path(self.source).name
 
+    def files(self) -> tuple[tuple[str, ...], np.ndarray]:
+        """Return the names of a folder's files, and each row's place among them. One file needs no name."""
+        return (tuple(self[FILE].values), self[FILE].codes) if self.folder else ((), np.zeros(len(self), np.int8))
+
     def source_notes(self) -> list[str]:
         return [f"{self.name}: {note}" for note in self.notes]
 
     def where(self, row: int) -> str:
         """Describe a row's position for a message, such as "row 7"."""
+        if self.unit == FILE:
+            return self[FILE].text(row)
         return f"{self.unit} {self.places[row]}" + (f" of {self[FILE].text(row)}" if self.folder else "")
 
     def fail(self, problem: str) -> NoReturn:
@@ -232,10 +245,11 @@ class TextTable:
             self.fail(f"every row is left out: {reason}")
         if rows.all():
             raise NoRows(f"{self.source}: it has no rows of data")
-        kept, note = np.flatnonzero(~rows), left_out_note(int(rows.sum()), self.where(int(rows.argmax())), reason)
+        kept, noun = np.flatnonzero(~rows), "bags" if self.find(BAG) else "rows"
+        note = left_out_note(int(rows.sum()), self.where(int(rows.argmax())), reason, noun)
         columns = {name: column.take(kept) for name, column in self.columns.items()}
         notes = [*self.notes, note] if reason else self.notes
-        return replace(self, columns=columns, places=self.places[kept], notes=notes)
+        return replace(self, columns=columns, places=self.places[kept], rows=self.rows[kept], notes=notes)
 
 
 def _distinct_texts(given: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, pd.Series]:

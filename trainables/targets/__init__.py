@@ -6,6 +6,8 @@
 from trainables.targets.base import Target
 from trainables.targets.classes import Classes
 from trainables.targets.numbers import Number, WholeNumber
+from trainables.targets.several import Several
+from trainables.targets.survival import Survival
 
 # By the `kind` of a Dataset.
-TARGETS: dict[str, type[Target]] = {"classes": Classes, "integer": WholeNumber, "real": Number}
+TARGETS: dict[str, type[Target]] = {kind.kind: kind for kind in (Classes, WholeNumber, Number, Survival, Several)}

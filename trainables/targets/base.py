@@ -30,11 +30,19 @@ class Scale(NamedTuple):
     spread: float
 
 
+class Part(NamedTuple):
+    """One of several targets."""
+
+    name: str
+    classes: tuple[str, ...]  # none for a number
+
+
 @dataclass(frozen=True)
 class Target(ABC):
     metric: str  # the objective, a key of METRICS
     classes: tuple[str, ...] = ()
     format1: bool = False  # the study began in format 1, and keeps that format's rules of scoring and choosing
+    parts: tuple[Part, ...] = ()  # only `Several` has any
 
     kind: ClassVar[str]  # its key in TARGETS
     discrete: ClassVar[bool] = False  # two passes can give exactly the same answer, so changed answers can be counted
@@ -50,6 +58,26 @@ class Target(ABC):
     @abstractmethod
     def metrics(self) -> tuple[str, ...]:
         """The metrics that have a meaning for it."""
+
+    @property
+    def has_logits(self) -> bool:
+        """Whether its outputs are logarithms of odds or hazards, which separable examples drive without end."""
+        return False
+
+    def scale(self, training: np.ndarray) -> Scale:
+        return Scale(float(training.mean()), float(training.std()) if np.ptp(training) else 1.0)
+
+    def unit(self, scale: Scale) -> Any:
+        """Return how large a typical difference between two predictions is."""
+        return scale.spread
+
+    def strata(self, values: np.ndarray) -> np.ndarray:
+        """Return a number for each example, such that examples with like targets have like numbers."""
+        return values
+
+    def absent(self, values: np.ndarray) -> np.ndarray:
+        """Return one value for each class that does not occur."""
+        return np.setdiff1d(np.arange(len(self.classes)), values)
 
     @abstractmethod
     def describe(self, values: np.ndarray) -> str:
@@ -108,6 +136,10 @@ class Target(ABC):
         """The type of estimator that can learn it."""
         return "regressor"
 
+    def for_estimator(self, values: np.ndarray) -> np.ndarray:
+        """Return what an estimator is fitted to."""
+        return values
+
     def from_estimator(self, estimator: Any, features: np.ndarray) -> np.ndarray:
         """Return a fitted estimator's predictions."""
         return np.asarray(estimator.predict(features), np.float64).reshape(-1, 1)
@@ -132,6 +164,18 @@ class Target(ABC):
     def labels(self, answers: np.ndarray) -> np.ndarray:
         """Return answers or values as the user's file spells them."""
         return answers
+
+    def truth_columns(self, values: np.ndarray) -> dict[str, Any]:
+        """Return the columns in which test_predictions.csv gives these values."""
+        return {"target": self.labels(values)}
+
+    def in_units_of_last_output(self, values: np.ndarray) -> np.ndarray | None:
+        """Return the values so that a chart can draw them beside the last output, or None if it cannot."""
+        return values
+
+    def to_explain(self, predictions: np.ndarray, of_examples: np.ndarray) -> np.ndarray:
+        """Return [rows, targets]: the quantity to explain. `of_examples` predicts for each row's whole example."""
+        return predictions
 
     def columns(self, predictions: np.ndarray, spread: np.ndarray, thresholds: np.ndarray | None) -> dict[str, Any]:
         """Return the columns of predictions.csv. `spread` is each output's standard deviation over orders."""

@@ -32,6 +32,13 @@ class Classes(Target):
         # Three classes have no order that a prediction could be correlated with.
         return names if len(self.classes) > 2 else (*names, "correlation")
 
+    @property
+    def has_logits(self) -> bool:
+        return True
+
+    def unit(self, scale: Scale) -> float:
+        return 1.0
+
     def describe(self, values: np.ndarray) -> str:
         shares = self._counts(values) / len(values)
         listed = [f"{self.classes[i]} {shares[i]:.1%}" for i in (-shares).argsort(kind="stable")[:DESCRIBED_CLASSES]]
@@ -88,6 +95,9 @@ class Classes(Target):
     def estimator_type(self) -> str:
         return "classifier"
 
+    def for_estimator(self, values: np.ndarray) -> np.ndarray:
+        return values.astype(np.int64)
+
     def from_estimator(self, estimator: Any, features: np.ndarray) -> np.ndarray:
         """An estimator has no column for a class that none of its training examples had."""
         probabilities = np.zeros((len(features), len(self.classes)))
@@ -116,6 +126,16 @@ class Classes(Target):
 
     def labels(self, answers: np.ndarray) -> np.ndarray:
         return np.array(self.classes, object)[answers.astype(int)]
+
+    def in_units_of_last_output(self, values: np.ndarray) -> np.ndarray:
+        return values == len(self.classes) - 1
+
+    def to_explain(self, predictions: np.ndarray, of_examples: np.ndarray) -> np.ndarray:
+        """The log odds of the second of two classes, or of the example's likeliest class of more."""
+        wanted = np.ones(len(of_examples), int) if len(self.classes) == 2 else of_examples.argmax(1)
+        is_wanted = np.arange(len(self.classes)) == wanted[:, None]
+        own, others = (np.where(side, predictions, 0).sum(1, keepdims=True) for side in (is_wanted, ~is_wanted))
+        return np.log(own.clip(min=1e-300)) - np.log(others.clip(min=1e-300))
 
     def columns(self, predictions: np.ndarray, spread: np.ndarray, thresholds: np.ndarray | None) -> dict[str, Any]:
         """Classes whose names are all whole numbers are given as numbers."""

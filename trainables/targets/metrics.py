@@ -6,6 +6,8 @@ from typing import Literal
 
 import numpy as np
 
+from trainables.targets.concordance import c_index
+
 Scores = dict[str, float]  # A metric that has no meaning for the task, or is undefined, is left out.
 LEAST_PROBABILITY = np.finfo(np.float64).eps  # log_loss clips where scikit-learn does.
 
@@ -136,4 +138,5 @@ METRICS = {
     # Only a model that was trained for this metric is sure to predict above zero.
     "poisson": Metric("loss", _poisson_deviance, squared=True, is_defined=lambda predictions, y: False),
     "correlation": Metric("correlation", _correlation, squared=True, is_defined=_both_vary),
+    "c_index": Metric("share", c_index),
 }

@@ -7,19 +7,13 @@ from pathlib import Path, PurePosixPath
 from tarfile import TarError
 from typing import TYPE_CHECKING
 
-from platformdirs import user_cache_path
-
 from trainables.errors import InputError
-from trainables.storage import Arrays, load_arrays, save_arrays
+from trainables.storage import Arrays, cache_folder, load_arrays, save_arrays
 
 if TYPE_CHECKING:
     from pooch import Decompress, Untar
 
 TIMEOUT_SECONDS = 15
-
-
-def cache() -> Path:
-    return Path(os.environ.get("STUDY_CACHE") or user_cache_path("set-study"))
 
 
 @dataclass(frozen=True)
@@ -38,7 +32,7 @@ class Source:
         import pooch  # slow to import, and seldom needed
 
         pooch.get_logger().setLevel("ERROR")
-        target = cache() / self.name
+        target = cache_folder() / self.name
         unpack: Untar | Decompress | None = None
         if self.url.endswith(".tgz"):
             unpack = pooch.Untar([self.name])
@@ -47,9 +41,9 @@ class Source:
         try:
             downloader = pooch.HTTPDownloader(progressbar=True, timeout=TIMEOUT_SECONDS)
             name = PurePosixPath(self.url).name
-            got = pooch.retrieve(self.url, self.sha256, name, cache() / "downloads", unpack, downloader)
+            got = pooch.retrieve(self.url, self.sha256, name, cache_folder() / "downloads", unpack, downloader)
         except (OSError, ValueError, EOFError, TarError) as error:
-            place = Path(os.environ.get("STUDY_DATA") or cache(), self.name)
+            place = Path(os.environ.get("STUDY_DATA") or cache_folder(), self.name)
             cause = "its checksum is wrong" if "hash of downloaded" in str(error) else type(error).__name__
             raise InputError(
                 f"cannot download {self.url} ({cause}); put {target.name} from there at {place}"
@@ -60,13 +54,13 @@ class Source:
 
 def present(*names: str) -> Path | None:
     """Return the path of the first of `names` that exists under STUDY_DATA, or else in the cache, or else None."""
-    folders = filter(None, [os.environ.get("STUDY_DATA"), cache()])
+    folders = filter(None, [os.environ.get("STUDY_DATA"), cache_folder()])
     return next((path for folder in folders for name in names if (path := Path(folder, name)).exists()), None)
 
 
 def cached(name: str, compute: Callable[[], Arrays]) -> Arrays:
     """Return the result of `compute`, which is cached on disk. `name` must identify all that the result depends on."""
-    path = cache() / "computed" / f"{name}.npz"
+    path = cache_folder() / "computed" / f"{name}.npz"
     if not path.exists():
         arrays = compute()
         try:

@@ -55,7 +55,7 @@ def answer(data: TaskData) -> Answer:
     sentences = [
         f"{chosen}.",
         _score(data, name, row),
-        f"{cost}. {_order(row, bool(data.target.classes))}",
+        f"{cost}. {_order(row, data.target.has_logits and data.target.discrete)}",
         *_rivals(data, row, dict(others)),
     ]
     sentences += [f"{name}: {note}" for note in row.notes.values()]

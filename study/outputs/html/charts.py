@@ -26,6 +26,7 @@ NO_PLAIN_MEANS = (
     "auroc",
     "average_precision",
     "balanced_accuracy",
+    "c_index",
 )  # These are scored anew in each bin.
 SAMPLES = (1, 2, 4, 8, 16)
 
@@ -152,12 +153,14 @@ def _sizes(data: TaskData) -> list[Chart]:
     scores, outputs = [], []
     for model, tested in data.tested.items():
         points = binned(tested.values.mean(0))
-        if data.metric in NO_PLAIN_MEANS:
+        if data.metric in NO_PLAIN_MEANS or data.target.parts:
             points = [(x, data.score(tested.predictions[b], b)) for (x, _), b in zip(points, bins, strict=True)]
         scores += _series(data, model, points)
         outputs += _series(data, model, binned(tested.predictions[:, -1]))
-    truth = data.targets == len(classes) - 1 if classes else data.targets
-    outputs.append(_line("target", binned(truth), line=GREY | {"width": 3}, mode="lines", showlegend=True))
+    if (truth := data.target.in_units_of_last_output(data.targets)) is None:
+        outputs = []
+    else:
+        outputs.append(_line("target", binned(truth), line=GREY | {"width": 3}, mode="lines", showlegend=True))
     scale, across = "log" if sizes.max() > 30 * max(sizes.min(), 1) else "linear", "elements in the example"
     said = f"probability of {_text(classes[-1][:30])}" if classes else "mean output"
     caption = "Where the target follows set size, a model can score by counting alone."

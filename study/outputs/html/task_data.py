@@ -11,7 +11,7 @@ from study.record.manifest import TaskEntry
 from study.record.runs import Run
 from study.record.store import Record
 from trainables.storage import from_array
-from trainables.targets import Target
+from trainables.targets import Several, Target
 from trainables.targets.metrics import METRICS
 
 
@@ -24,7 +24,7 @@ class Tested:
     predictions: np.ndarray  # [examples, outputs], of the first seed
     passes: np.ndarray | None  # [passes, probed, outputs] of the first seed, unless they would all be the same
     probed: np.ndarray  # places among the test examples
-    attention: list[dict[str, Any]]
+    attention: list[dict[str, Any]]  # Only format 1 kept this.
 
 
 @dataclass(frozen=True)
@@ -92,6 +92,28 @@ class TaskData:
     @property
     def sizes(self) -> np.ndarray:
         return self.record.reference(self.task)["sizes"]
+
+    @cached_property
+    def explained(self) -> list[dict[str, Any]]:
+        """A few test examples of the first fold, each with the elements that count most for the recommended model."""
+        if not self.tested:
+            return []
+        table, model = self.analysis.table, self.analysis.ranking[0]
+        run = table.folds[model][0].tested[0]
+        arrays = self.record.arrays(run, "contributions") if run.outcome.state == "complete" else {}
+        shown = from_array(arrays["contributions"]) if arrays else []
+        for example in shown:
+            place, target, name = example["place"], self.target, "target"
+            value, answer = self.targets[place], table.models[model].answers[0, place]
+            if isinstance(target, Several):
+                name, target, column, _ = target.singles[example["target"]]
+                value, answer = value[column], answer[column]
+            truth = {} if np.isnan(value) else target.truth_columns(np.array([value]))
+            facts = {name if key == "target" else key: values[0] for key, values in truth.items()} or {name: "unknown"}
+            facts["prediction"] = target.labels(np.array([answer]))[0]
+            said = [f"{key} {fact:.4g}" if isinstance(fact, float) else f"{key} {fact}" for key, fact in facts.items()]
+            example |= {"name": from_array(table.reference["names"])[place], "facts": said, "size": self.sizes[place]}
+        return shown
 
     def score(self, predictions: np.ndarray, places: np.ndarray) -> float:
         """Score these predictions for the test examples at `places`."""

@@ -6,6 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import mlflow.pyfunc
+import numpy as np
 from mlflow import MlflowClient
 from mlflow.entities import LoggedModelOutput
 from mlflow.models import Model, ModelSignature
@@ -13,6 +14,7 @@ from mlflow.types.schema import AnyType, ColSpec, Schema
 
 from trainables.data.schema import key
 from trainables.learners import export_file
+from trainables.readers.arrays.frames import FEATURES
 from trainables.readers.text_table import FILE
 
 NAME = "model"
@@ -51,11 +53,14 @@ def _signature(signature: export_file.Signature) -> ModelSignature:
     names = dict.fromkeys(
         filter(None, [layout.example or FILE, layout.member, layout.element, *(f.name for f in fields)])
     )
+    names |= {FILE: None, FEATURES: None} if signature.schema.array_width else {}
     wholes = dict.fromkeys(name.partition(".")[0] for name in names)  # a nested field comes within its parent
     is_list = layout.element or any(key(field.name.partition(".")[0]) == key(layout.member) for field in fields)
     texts = {layout.example or FILE, None if is_list else layout.member}
     texts |= {f.name for f in fields if any(re.fullmatch(r"0\d+|-?\d+\.\d*0", name) for name in f.categories)}
     inputs = [ColSpec("string" if name in texts else AnyType(), name, required=False) for name in names | wholes]
-    numbers = ["permutation_std", *(f"probability_{name}" for name in signature.target.classes)]
-    outputs = [ColSpec(AnyType(), name) for name in filter(None, [layout.example, "prediction"])]
-    return ModelSignature(Schema([*inputs]), Schema([*outputs, *(ColSpec("double", name) for name in numbers)]))
+    blank = np.zeros((0, signature.target.outputs))
+    columns = [*filter(None, [layout.example]), *signature.target.columns(blank, blank, None)]
+    is_number = re.compile("permutation_std$|probability_").search
+    outputs = [ColSpec("double" if is_number(name) else AnyType(), name) for name in columns]
+    return ModelSignature(Schema([*inputs]), Schema([*outputs]))

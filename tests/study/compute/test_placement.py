@@ -30,6 +30,14 @@ def test_networks_fill_the_gpu_and_other_learners_the_remaining_cores(placement)
     assert found.pop(("hats", 0.25)) == 4 and all(model != "hats" and not gpus for model, gpus in found) and found
 
 
+def test_a_run_that_is_out_of_memory_goes_on_with_a_whole_gpu_and_then_on_the_cpu(placement):
+    placing, seen = placement(["hats"]), []
+    for _ in range(3):
+        seen.append(placing.next([], []))
+        placing.give_more_room(seen[-1])
+    assert [placed.gpus for placed in seen] == [0.25, 1, 0] and len({placed.run.name for placed in seen}) == 1
+
+
 def test_networks_take_every_core_of_a_node_whose_gpu_does_not_work(placement, capsys):
     placing = placement(["hats"])
     for _ in range(2):

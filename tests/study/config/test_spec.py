@@ -127,8 +127,11 @@ def test_choices_that_cannot_change_the_output_are_not_searched(read):
     ]
 
 
-@pytest.mark.parametrize("source", ["quick", *map(str, sorted(EXAMPLES.glob("*.yaml")))])
+@pytest.mark.parametrize(
+    "source", ["quick", *map(str, sorted(set(EXAMPLES.glob("*.yaml")) - {EXAMPLES / "lung.yaml"}))]
+)
 def test_examples_are_valid(source, request, tmp_path):
+    """tests/e2e/test_manual.py runs lung.yaml, with the commands that make its labels."""
     if source not in PRESETS and "own_code" not in source:
         request.getfixturevalue("study_data")
         source = shutil.copy(source, tmp_path)

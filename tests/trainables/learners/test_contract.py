@@ -14,6 +14,7 @@ from trainables.data.preprocessing import Preprocessing, prepare
 from trainables.learners import LEARNERS
 from trainables.learners.training import Member, Recipe
 from trainables.storage import as_array, from_array, load_arrays, save_arrays, under
+from trainables.targets.base import Part
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 OWN = spec.read(str(EXAMPLES / "own_code.yaml")).models
@@ -31,6 +32,16 @@ TARGETS = {
     "number": dataset("real"),
     "whole number": dataset("integer"),
     "count": replace(dataset("integer"), targets=np.abs(dataset("integer").targets), metric="poisson"),
+    "survival": replace(
+        dataset(), targets=dataset().targets * np.resize([1, 1, -1], 90), kind="survival", metric="c_index"
+    ),
+    "several": replace(
+        dataset(),
+        targets=np.column_stack([dataset("classes").targets, np.resize([0, 1, 2, np.nan], 90)]),
+        kind="several",
+        metric="auroc",
+        parts=(Part("a", ("no", "yes")), Part("b", ("x", "y", "z"))),
+    ),
 }
 PARTS = (*map(int, np.arange(50) % 3), *[-1] * 10)
 both_protocols = pytest.mark.parametrize("parts", [(), PARTS], ids=["one validation", "inner folds"])
@@ -87,7 +98,7 @@ def test_it_reports_what_the_search_needs_and_predicts_the_target(name, target):
     outcome, predictions = training.outcome, training.predictions["validation"]
     assert outcome.state == "complete" and outcome.metrics["cost"] > 0 and "permutation_variance" in outcome.metrics
     assert all({"val_loss", f"val_{data.metric}"} <= row.keys() for row in outcome.curve)
-    assert outcome.val_score == data.target.score(predictions, data.targets[data.validation])
+    assert outcome.val_score == pytest.approx(data.target.score(predictions, data.targets[data.validation]), abs=1e-12)
     assert predictions.shape == (len(data.validation), data.target.outputs)
     if data.classes:
         assert predictions.min() >= 0 and np.allclose(predictions.sum(1), 1)

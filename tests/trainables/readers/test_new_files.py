@@ -28,7 +28,7 @@ def read(tmp_path):
 
 def encoded(source, schema, **dialect):
     cells = sources.read_examples(source, None, schema.layout, Dialect(**dialect))[0]
-    return encoding.encode(cells, encoding.Grouping.of(cells, schema.layout), schema)
+    return encoding.encode(cells, encoding.Grouping.of(cells, schema.layout), schema)[::2]
 
 
 def day(text):

@@ -13,9 +13,6 @@ from torch.autograd.function import once_differentiable
 from trainables.batch import Coded, Segments, dense
 from trainables.kernels.cells import CELLS, Cell
 from trainables.kernels.gpu import arithmetic, attention, recurrence
-from trainables.kernels.plain import order_within, statistics, tuple_means
-
-__all__ = ["attend", "order_within", "recur", "statistics", "tuple_means"]
 
 GROUPS = 16  # in a program of the recurrence; the tensor cores take no fewer
 UNITS, SOURCES, WARPS = 32, 64, 4

@@ -12,6 +12,7 @@ class Committee(nn.Module):
     def __init__(self, networks: Sequence[nn.Module]) -> None:
         super().__init__()
         self.networks = nn.ModuleList(networks)
+        self.reads_in_parts = getattr(networks[0], "reads_in_parts", False)
 
     def forward(self, batch: Batch) -> Tensor:
         return torch.stack([network(batch) for network in self.networks]).mean(0)

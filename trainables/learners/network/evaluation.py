@@ -24,11 +24,12 @@ class Evaluator:
         """Return predictions [passes, examples, outputs] in the orders that keys [2, passes, examples] give."""
         requests = np.stack([np.broadcast_to(examples, keys.shape[1:]), *keys]).reshape(3, -1)
         self.model.eval()
+        draw = self.sampler.defer if getattr(self.model, "reads_in_parts", False) else self.sampler.draw
         with torch.no_grad():
             outputs = self.sampler.in_parts(
                 torch.from_numpy(requests),
                 CHUNK_ELEMENTS[self.sampler.device.type],
-                lambda parts: torch.cat([self.model(self.sampler.draw(part)) for part in parts]).double(),
+                lambda parts: torch.cat([self.model(draw(part)) for part in parts]).double(),
             )
         return self.target.decode(outputs, self.scale).cpu().numpy().reshape(*keys.shape[1:], -1)
 

@@ -1,6 +1,6 @@
 """A torch module as a learner. The driver imports this module, so torch is imported only where it is needed."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from trainables.data import Dataset, Sets, truncation
@@ -45,8 +45,6 @@ class Network(Learner):
         from trainables import gpu
         from trainables.learners.network.loop import NetworkTraining
 
-        if recipe.cuda_graph is None:  # A graph would freeze whatever a user's network decides in Python.
-            recipe = replace(recipe, cuda_graph=source_code.is_ours(self.path))
         is_random = self.is_random(task.data.sets, recipe.params | recipe.model_params)
         return NetworkTraining(self.build, is_random, task, recipe, gpu.best_device())
 

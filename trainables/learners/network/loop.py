@@ -24,10 +24,12 @@ from trainables.learners.network.permutation import Sampler
 from trainables.learners.network.trainer import Trainer
 from trainables.learners.training import Outcome, Recipe, Stage, Training, require_finite
 from trainables.models import Shape
+from trainables.models.layers import allow_triton
 from trainables.storage import Arrays, as_array, from_array, prefixed, under
 from trainables.targets.metrics import METRICS, Scores
 
 LEAST_PROBED = 16  # Order sensitivity is measured on at least this many examples, however large the sets are.
+CHECKED_VALUES = 2**22  # Where order cannot matter, that is checked on examples with about this many reals in all.
 # Each use of random numbers has a stream of its own. The numbers decide the recorded results, so they must stay.
 _STREAMS = {"order": 0, "monitor": 1, "validation": 2, "test": 3, "layers": 4, "inspection": 5}
 
@@ -61,6 +63,7 @@ class NetworkTraining(Training):
             networks = [build(self.shape, **recipe.model_params) for _ in range(count)]
         cost = count * self.mc_samples * cost_per_pass(networks[0], self.shape, fused=device.type == "cpu")
         self.model = as_one(networks).to(device)
+        allow_triton(self.model, recipe.cuda_graph)
         weights = sum(parameter.numel() for parameter in self.model.parameters())
 
         self._sampler = sampler
@@ -115,6 +118,9 @@ class NetworkTraining(Training):
         """Where training sees only a share of each set, only that share of the usual examples is probed."""
         share, examples = self._train_sampler.k / max(self._sampler.k, 1), self.examples_of(stage)
         probed = max(LEAST_PROBED, round(share * PROBED_EXAMPLES / len(self.trainers)))
+        if not self.is_random:
+            values = self.data.sets.elements()[examples].mean() * self.shape.reals * len(self.trainers)
+            probed = min(probed, max(2, int(CHECKED_VALUES / max(values, 1))))
         variance, rng = self.target.variance(self.data.targets[examples]), self._rng(stage, 1)
         chosen = rng.permutation(examples)[:probed]
         return self.evaluator.order_sensitivity(chosen, variance, self.mc_samples, rng, self.thresholds)
@@ -128,8 +134,7 @@ class NetworkTraining(Training):
         )
 
     def inspection(self) -> Arrays:
-        first = Evaluator(self.trainers[0].model, self._sampler, self.target, self.scale)
-        return inspect(self.evaluator, first, self.task, self.is_random, self._rng("inspection"))
+        return inspect(self.evaluator, self.data, self._rng("inspection")) if self.is_random else {}
 
     def checkpoint(self) -> Arrays:
         """An epoch's learning rates and random numbers follow from its number, so they are not saved."""

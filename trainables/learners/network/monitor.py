@@ -53,7 +53,7 @@ class Monitor:
         scores, loss = target.scores(predictions, values), float(losses.mean())
         rank_key = self._pair(sign * scores[data.metric], loss)
         if len(examples) > 1:
-            order = values.argsort(kind="stable")  # This gives the two halves like targets.
+            order = target.strata(values).argsort(kind="stable")  # This gives the two halves like targets.
             halves = [
                 self._pair(sign * target.score(predictions[half], values[half]), float(losses[half].mean()))
                 for half in (order[::2], order[1::2])

@@ -8,13 +8,14 @@ import copy
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import TypeVar
+from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from trainables.batch import Batch, Segments
+from trainables.batch import Batch, Deferred, Segments
 from trainables.data import Sets
 from trainables.kernels import shuffle
 from trainables.kernels.keys import KEYS
@@ -23,6 +24,7 @@ from trainables.learners.network.transfer import to_device
 
 Result = TypeVar("Result")
 RESIDENT_SHARE = 0.2  # Data stays on a GPU if it takes at most this share of the free memory, and is streamed if not.
+MOST_STORED_VALUES = 2**24  # Features that stay on disk are read about this many at a time.
 
 
 def fresh_keys(rng: np.random.Generator, *shape: int) -> np.ndarray:
@@ -40,10 +42,12 @@ class Sampler:
     def __init__(self, sets: Sets, truncate_k: int | None, device: torch.device, static: bool = False) -> None:
         self.sets, self.device, self.static = sets, device, static or device.type != "cpu"
         self._truncate_k = sets.kept(truncate_k)
-        self._resident = _resident([sets.tokens, sets.reals], device)
+        self._is_stored = not isinstance(sets.reals, np.ndarray)
+        self._resident = [] if self._is_stored else _resident([sets.tokens, sets.reals], device)
         self._structure = [_writable(array) for array in (sets.member_offsets, sets.members, sets.example_offsets)]
         self._moves = np.zeros(max(sets.max_size, sets.max_members), np.int64)
-        self._largest_part = 2**62  # in elements; it shrinks when the device runs out of memory
+        # This counts elements, and shrinks when the device runs out of memory.
+        self._largest_part = MOST_STORED_VALUES // sets.reals.shape[1] if self._is_stored else 2**62
         self._keep(self._truncate_k)
 
     def for_training(self, train_k: int | None) -> "Sampler":
@@ -64,8 +68,22 @@ class Sampler:
         """`requests` is [3, batch] int64, on the host: the example, then its two keys."""
         return self.gather(to_device(self.choose(requests), self.device))
 
+    def defer(self, requests: Tensor) -> Batch:
+        """As `draw`, but if the batch holds a very large stored bag, its reals are read only as they are needed."""
+        if not self._is_stored or self._elements[requests[0].numpy()].sum() <= 2 * self._largest_part:
+            return self.draw(requests)
+        (*structure, rows), sets = self._rows(requests), self.sets
+        batch = self.gather(to_device([*structure, sets.tokens[rows], sets.reals[rows[:0]]], self.device))
+        shape = (len(rows), sets.reals.shape[1])
+        reals: Any = Deferred(shape, lambda part: torch.from_numpy(sets.reals[rows[part]]).to(self.device))
+        return replace(batch, reals=reals)
+
     def choose(self, requests: Tensor) -> list[np.ndarray]:
         """Return all that `gather` needs of the host. If the data is streamed, that includes the rows' values."""
+        *structure, rows = self._rows(requests)
+        return [*structure, *([rows] if self._resident else [self.sets.tokens[rows], self.sets.reals[rows]])]
+
+    def _rows(self, requests: Tensor) -> list[np.ndarray]:
         sets = self.sets
         rows, members, examples = shuffle.draw(requests.contiguous().numpy(), *self._structure, self._moves, self.k)
         if self.static and not self._uniform_examples:
@@ -78,7 +96,7 @@ class Sampler:
             rows = rows[order_within(torch.from_numpy(sets.reals[rows, :1]), segments)[:, 0].numpy()]
         if self.static and not self._uniform_members and len(sets.reals):
             rows = _filled(rows, _power_of_two(len(rows)), 0)
-        return [members, examples, totals, *([rows] if self._resident else [sets.tokens[rows], sets.reals[rows]])]
+        return [members, examples, totals, rows]
 
     def gather(self, chosen: Sequence[Tensor]) -> Batch:
         """Make the batch from what `choose` gave, once that is on the device."""

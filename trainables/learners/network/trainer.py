@@ -21,7 +21,7 @@ class Trainer:
         self.model, self.examples, self.recipe, self.device = model, examples, recipe, sampler.device
         self.batch_size = min(recipe.params["batch_size"], len(examples))
         self.steps = math.ceil(len(examples) / self.batch_size)
-        self.step = Step(model, sampler, task, recipe.params, bool(recipe.cuda_graph) and self.device.type == "cuda")
+        self.step = Step(model, sampler, task, recipe.params, recipe.cuda_graph and self.device.type == "cuda")
         self.optimiser_state = self.step.state
 
     def train_epoch(self, epoch: int, rng: np.random.Generator) -> Tensor:

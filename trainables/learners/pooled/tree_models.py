@@ -72,10 +72,10 @@ class TreeLearner(CrossFitter):
             inside, outside = np.flatnonzero(parts != part), np.flatnonzero(parts == part)
             if self.on_elements:
                 rows, owners = sample_elements(sets, examples[inside], max(MOST_ELEMENTS, 10 * len(inside)), rng)
-                trees = _grow(vectors(sets, rows), y[inside[owners]], recipe.model_params, count, rng)
+                trees = _grow(vectors(sets, rows), y[inside[owners]], target, recipe.model_params, count, rng)
                 scores[:, outside] = _pooled_votes(_forest(trees), 1, vectors, sets, examples[outside])
             else:
-                trees = _grow(x[inside], y[inside], recipe.model_params, count, rng)
+                trees = _grow(x[inside], y[inside], target, recipe.model_params, count, rng)
                 scores[0, outside] = _forest(trees).predict(x[outside])
             all_trees += trees
         blend = Calibrator(target, scale, values).stack(scores)
@@ -95,7 +95,9 @@ class TreeLearner(CrossFitter):
         )
 
 
-def _grow(x: np.ndarray, y: np.ndarray, params: Params, forests: int, rng: np.random.Generator) -> list[Any]:
+def _grow(
+    x: np.ndarray, y: np.ndarray, target: Target, params: Params, forests: int, rng: np.random.Generator
+) -> list[Any]:
     """Grow one forest's share of the trees. They are grown one by one, which spares checking the input each time."""
     import sklearn
     from sklearn.tree import ExtraTreeRegressor
@@ -103,7 +105,8 @@ def _grow(x: np.ndarray, y: np.ndarray, params: Params, forests: int, rng: np.ra
     x, y = np.asfortranarray(x, np.float32), np.ascontiguousarray(y)
     state = np.random.RandomState(rng.integers(2**32))
     # As is usual, a number gets more features to choose from than classes do, and larger leaves.
-    share, leaf_size = ("sqrt", params["leaf_size"]) if y.shape[1] > 1 else (1 / 3, 3 * params["leaf_size"])
+    has_classes = target.has_logits and y.shape[1] > 1
+    share, leaf_size = ("sqrt", params["leaf_size"]) if has_classes else (1 / 3, 3 * params["leaf_size"])
     leaf_size = max(leaf_size, len(x) // min(MOST_LEAVES, MOST_VALUES // y.shape[1]))
     with sklearn.config_context(skip_parameter_validation=True):
         return [

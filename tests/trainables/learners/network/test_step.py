@@ -110,7 +110,7 @@ def test_a_step_on_another_device_sends_one_copy_and_reads_nothing_back(name):
 
 def test_without_triton_the_static_step_of_hats_has_at_most_100_operations(monkeypatch):
     """Each is a kernel launch on a GPU. Like cuDNN, the CPU's library runs a recurrent layer in one call."""
-    monkeypatch.setattr(layers, "kernels", lambda x: plain)
+    monkeypatch.setattr(layers, "kernels", lambda *_: plain)
     task = task_of("4 x 10", 1)
     training = training_of(task, "hats", 20, "4 x 10")
     step = Step(training.model, Sampler(task.data.sets, None, CPU, static=True), task, training.recipe.params)
