@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 for part in (
+    ["good_model"],
     ["steps", "--sweep"],
     ["models"],
     ["studies"],

@@ -15,6 +15,8 @@ import numpy as np
 import pandas as pd
 import psutil
 
+from study.record.store import Record
+
 WIDTH, ROWS, LARGEST, NEW = 1536, 6500, 200_000, 10  # A slide of ROWS rows has 20 MB.
 
 
@@ -42,26 +44,18 @@ def private_bytes(process):
     return total
 
 
-def timed(what, home, module, *arguments, until=lambda process: False):
-    started, peak, environment = time.monotonic(), 0, os.environ | {"STUDY_CACHE": str(home / "cache")}
+def timed(what, home, module, *arguments):
+    """Return when the command began."""
+    started, peak, environment = time.time(), 0, os.environ | {"STUDY_CACHE": str(home / "cache")}
     command = [sys.executable, "-m", f"study.{module}", *arguments]
-    process, seconds = psutil.Popen(command, cwd=home, env=environment, stdout=subprocess.DEVNULL), None
+    process = psutil.Popen(command, cwd=home, env=environment, stdout=subprocess.DEVNULL)
     while process.poll() is None:
         with suppress(psutil.Error):
             peak = max(peak, private_bytes(process))
-            if seconds is None and until(process):
-                seconds = time.monotonic() - started
         time.sleep(0.25)
     assert process.returncode == 0, command
-    if seconds:
-        print(f"| launch, until the first training begins | {seconds:.1f} | |")
-    print(f"| {what} | {time.monotonic() - started:.1f} | {peak / 1e9:.1f} |", flush=True)
-
-
-def is_training(process):
-    """A worker maps the cached features when it first needs them."""
-    workers = (child for child in process.children(recursive=True) if child.cmdline()[0].endswith(".train"))
-    return any(".float16" in region.path for worker in workers for region in worker.memory_maps())
+    print(f"| {what} | {time.time() - started:.1f} | {peak / 1e9:.1f} |", flush=True)
+    return started
 
 
 def main():
@@ -87,7 +81,9 @@ def main():
             (home / "s.yaml").write_text(json.dumps(study))
             print(f"\n| {count} slides, {gigabytes:g} GB | seconds | private GB |\n|---|--:|--:|")
             timed("read into the cache", home, "launch", "s.yaml", "--dry-run")
-            timed("launch", home, "launch", "s.yaml", until=is_training)
+            started = timed("launch", home, "launch", "s.yaml")
+            first = min(run.started for run in Record(home / "runs/s").runs())
+            print(f"| of that, until the first training begins | {first - started:.1f} | |")
             timed("predict all", home, "predict", "runs/s", "slides")
             timed("evaluate on all", home, "evaluate", "runs/s", "slides", "--targets", "slides.csv")
             explain = ("--explain", "elements.csv", "--heat-maps", "maps")

@@ -1,9 +1,9 @@
-"""The baseline: the recurrent models as a good PyTorch user writes them, on padded tensors. Needs torch alone."""
+"""The baseline: our models as a good PyTorch user writes them, on padded tensors. Needs torch alone."""
 
 import numpy as np
 import torch
 from torch import nn
-from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_sequence
 
 
 class Level(nn.Module):
@@ -29,11 +29,29 @@ class Level(nn.Module):
         return (self.score(states).masked_fill(padding[..., None], -torch.inf).softmax(1) * states).sum(1)
 
 
-class Plain(nn.Module):
+class Trained(nn.Module):
+    """A subclass has the targets `y` and a `loss`, and its `forward` takes the numbers of examples."""
+
+    def train_epoch(self, optimizer, examples, batch_size, k=None):
+        for batch in examples[torch.randperm(len(examples), device=examples.device)].split(batch_size):
+            optimizer.zero_grad()
+            loss = self.loss(self(batch, k), self.y[batch])
+            loss.backward()
+            optimizer.step()
+        return loss.item()
+
+    @torch.no_grad()
+    def predict(self, examples, mc_samples, batch_size=256, k=None):
+        outputs = [self(batch, k) for batch in examples.repeat(mc_samples).split(batch_size)]
+        return torch.cat(outputs).view(mc_samples, -1).mean(0)
+
+
+class Plain(Trained):
     """Holds a task whose examples all have the same number of member sets, with one token column or only reals."""
 
-    def __init__(self, model, hidden, task, cell="lstm"):
+    def __init__(self, model, hidden, task, cell="lstm", loss=nn.functional.l1_loss):
         super().__init__()
+        self.loss = loss
         sets, scaling = task.data.sets, task.preprocessing
         sizes = sets.sizes.reshape(len(sets.counts), -1)
         starts = sets.member_offsets[sets.members].reshape(sizes.shape)
@@ -73,15 +91,25 @@ class Plain(nn.Module):
             return self.head(self.lower(x.flatten(1, 2)))[:, 0]
         return self.head(self.upper(self.lower(x.flatten(0, 1), lengths).view(batch, members, -1)))[:, 0]
 
-    def train_epoch(self, optimizer, examples, batch_size, k=None):
-        for batch in examples[torch.randperm(len(examples), device=examples.device)].split(batch_size):
-            optimizer.zero_grad()
-            loss = (self(batch, k) - self.y[batch]).abs().mean()
-            loss.backward()
-            optimizer.step()
-        return loss.item()
 
-    @torch.no_grad()
-    def predict(self, examples, mc_samples, batch_size=256, k=None):
-        outputs = [self(batch, k) for batch in examples.repeat(mc_samples).split(batch_size)]
-        return torch.cat(outputs).view(mc_samples, -1).mean(0)
+class PlainAttention(Trained):
+    """Gated attention for classes, on bags that are padded to the largest of their batch."""
+
+    def __init__(self, hidden, task, input_dropout):
+        super().__init__()
+        sets, self.loss = task.data.sets, nn.functional.cross_entropy
+        self.bags, self.y = (
+            torch.tensor(sets.reals).split(sets.elements().tolist()),
+            torch.tensor(task.data.targets).long(),
+        )
+        self.sizes = torch.tensor(sets.elements())
+        layers = [nn.Linear(sets.reals.shape[1], hidden), nn.ReLU(), nn.Linear(hidden, hidden), nn.ReLU()]
+        self.features = nn.Sequential(nn.Dropout(input_dropout), *layers)
+        self.v, self.u, self.w = nn.Linear(hidden, hidden), nn.Linear(hidden, hidden), nn.Linear(hidden, 1, bias=False)
+        self.head = nn.Sequential(nn.Linear(hidden, hidden), nn.ReLU(), nn.Linear(hidden, task.data.target.outputs))
+
+    def forward(self, examples, k=None):
+        h = self.features(pad_sequence([self.bags[example] for example in examples.tolist()], batch_first=True))
+        padding = torch.arange(h.shape[1]) >= self.sizes[examples, None]
+        scores = self.w(self.v(h).tanh() * self.u(h).sigmoid()).masked_fill(padding[..., None], -torch.inf)
+        return self.head((scores.softmax(1) * h).sum(1))

@@ -12,7 +12,7 @@ PAIRS = {
     "h_lstm": "{task: adamic_adar, examples: 3000}",
     "symmetric": "{task: unique_sum, m: 5, examples: 3000}",
 }
-BUDGET, SEEDS = "trials: 1000\nminutes: 0.5\nepochs: 27\nseeds: 2", (1, 2, 3)
+BUDGET, SEEDS = "trials: 1000\nminutes: 0.5\nepochs: 27\nseeds: 2\nspace: {optimizer: adam}", (1, 2, 3)
 
 
 def result(model, seed, search):

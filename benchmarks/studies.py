@@ -16,8 +16,8 @@ from study.record import folder
 
 PAIRS = "models: [hats, h_lstm]\ntasks: [union_sum]\ntrials: 16\nseeds: 1\n"
 STUDIES = {
-    "default space": PAIRS + "epochs: 9",
-    "hidden 8 to 32": PAIRS + "epochs: 9\nspace: {hidden_size: {low: 8, high: 32, log: true}}",
+    "default space": PAIRS + "epochs: 9\nspace: {optimizer: adam}",
+    "hidden 8 to 32": PAIRS + "epochs: 9\nspace: {optimizer: adam, hidden_size: {low: 8, high: 32, log: true}}",
 }
 MANY = """
 models: [deepsets]

@@ -63,6 +63,13 @@ def _only_with_few_wide_examples(values: Dimension, context: Context) -> Dimensi
     return values if context.examples < FEW_EXAMPLES and context.reals >= MANY_REALS else None
 
 
+def _optimizers_that_may_win(values: Dimension, context: Context) -> Dimension | None:
+    """Where SOAP is a default at all, Adam has a chance only on few examples, which either can memorise."""
+    if values == ["adam"]:
+        return None
+    return values if context.examples < FEW_EXAMPLES else ["soap"]
+
+
 def _only_if_given(values: Dimension, context: Context) -> None:
     return None
 
@@ -119,8 +126,19 @@ HYPERPARAMETERS = (
         condition=lambda params, context: context.is_random(params),
     ),
     Hyperparameter(
+        "optimizer",
+        "`soap` is Adam in the eigenbases of each weight matrix's gradients",
+        stage="training",
+        learners=NETWORKS,
+        allowed=("adam", "soap"),
+        default=["adam"],
+        default_for={name: ["soap", "adam"] for name in ("deepsets", "mi_cnn", *_GATED)},
+        neutral="adam",
+        suit=_optimizers_that_may_win,
+    ),
+    Hyperparameter(
         "learning_rate",
-        "Adam's peak rate",
+        "the optimizer's peak rate",
         stage="training",
         learners=NETWORKS,
         allowed=Numbers(float, gt=0),

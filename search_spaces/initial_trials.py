@@ -13,13 +13,14 @@ _USUAL: Settings = {
     "truncate_k": "all",
     "mc_samples": 5,
     "learning_rate": 0.015,
+    "optimizer": "soap",
     "cell": "lstm",
     "input_dropout": 0.5,
     "weight_decay": 0.0,
     "dropout": 0.0,
     "depth": 1,
 }
-_SLOWER: Settings = {**_USUAL, "hidden_size": 48, "learning_rate": 0.004}
+_SLOWER: Settings = {**_USUAL, "hidden_size": 48, "learning_rate": 0.004, "optimizer": "adam"}
 
 # By the name of a learner or a family.
 INITIAL_TRIALS: dict[str, list[Settings]] = {

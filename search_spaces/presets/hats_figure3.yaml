@@ -7,7 +7,7 @@ tasks:
 trials: 1
 epochs: 100
 patience: null
-space: {hidden_size: 20, truncate_k: 10, mc_samples: 10, learning_rate: 0.005, batch_size: 64, cell: gru}
+space: {optimizer: adam, hidden_size: 20, truncate_k: 10, mc_samples: 10, learning_rate: 0.005, batch_size: 64, cell: gru}
 variants:
   truncated:
     models:
@@ -19,6 +19,7 @@ variants:
     epochs: 2000
     seeds: 5
     space:
+      optimizer: adam
       hidden_size: 20
       truncate_k: [50, 200, 500, all]
       mc_samples: 20

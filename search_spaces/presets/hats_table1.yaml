@@ -11,6 +11,7 @@ trials: 2
 epochs: 60
 patience: null
 space:
+  optimizer: adam
   hidden_size: {low: 32, high: 40}
   truncate_k: all
   mc_samples: 10
@@ -24,6 +25,7 @@ variants:
     epochs: 4000
     seeds: 5
     space:
+      optimizer: adam
       hidden_size: 20
       truncate_k: all
       mc_samples: 20

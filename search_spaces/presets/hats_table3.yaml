@@ -11,6 +11,7 @@ tasks: [adamic_adar]
 trials: 6
 epochs: 20
 space:
+  optimizer: adam
   hidden_size: {low: 8, high: 32, log: true}
   truncate_k: all
   mc_samples: 20
@@ -24,6 +25,7 @@ variants:
     patience: null
     seeds: 5
     space:
+      optimizer: adam
       hidden_size: 20
       truncate_k: all
       mc_samples: 20

@@ -15,7 +15,7 @@ tasks:
   - {task: hyperlink, name: ppi_m_10_whole_graph, graph: ppi, m: 10, embeddings: whole_graph}
 trials: 1
 epochs: 6
-space: {hidden_size: 20, truncate_k: all, batch_size: 128}
+space: {optimizer: adam, hidden_size: 20, truncate_k: all, batch_size: 128}
 variants:
   paper:
     models: [deepsets, mi_cnn, j_lstm, h_lstm, hats]
@@ -24,6 +24,7 @@ variants:
     patience: null
     seeds: 5
     space:
+      optimizer: adam
       hidden_size: 20
       truncate_k: all
       mc_samples: 20

@@ -4,7 +4,7 @@ tasks: [cloud_anomaly, cloud_label_count]
 trials: 1
 epochs: 100
 patience: null
-space: {hidden_size: 20, truncate_k: 12, mc_samples: 10, learning_rate: 0.005, batch_size: 64, cell: gru}
+space: {optimizer: adam, hidden_size: 20, truncate_k: 12, mc_samples: 10, learning_rate: 0.005, batch_size: 64, cell: gru}
 variants:
   paper:
     models: [deepsets, mi_cnn, j_lstm, h_lstm, hats]
@@ -13,6 +13,7 @@ variants:
     epochs: 2000
     seeds: 5
     space:
+      optimizer: adam
       hidden_size: 20
       truncate_k: all
       mc_samples: 20

@@ -123,6 +123,7 @@ class PredictionTable:
             return Candidate(winner.outcome.val_score, cost)  # Its final runs kept no such score.
         invariant = winner.outcome.invariant or winner.outcome.metrics.get("permutation_variance") == 0
         constant, combines = self._constant_on_validation(winner), bool(winner.members)
+        one_member = all(len(run.outcome.shares) == 1 for run in runs)
         scores = [constant if run.outcome.selection_score is None else run.outcome.selection_score for run in runs]
         score = statistics.fmean(scores)
         if self.entry.inner_folds > 1:
@@ -130,7 +131,7 @@ class PredictionTable:
             loss = statistics.fmean(
                 useless if run.outcome.selection_loss is None else run.outcome.selection_loss for run in runs
             )
-            return Candidate(score, cost, winner.outcome.loss_error, invariant, loss, combines)
+            return Candidate(score, cost, winner.outcome.loss_error, invariant, loss, combines, one_member)
 
         error = statistics.fmean(run.outcome.val_error for run in runs)
         if len(scores) > 1:
@@ -140,4 +141,4 @@ class PredictionTable:
             assert retest.outcome.selection_score is not None
             sure = retest.outcome.selection_score - sign * CLEAR_GAP * retest.outcome.val_error
             score = sign * max(sign * score, sign * sure)
-        return Candidate(score, cost, error, invariant, combines=combines)
+        return Candidate(score, cost, error, invariant, combines=combines, one_member=one_member)

@@ -25,7 +25,8 @@ def ranked(metric: str, candidates: Mapping[str, Candidate]) -> list[str]:
     names = sorted(candidates, key=lambda name: (-merits[name], _effective_cost(candidates[name]), name))
     if not names:
         return []
-    best = candidates[names[0]]
+    eligible = [name for name in names if not candidates[name].one_member] or names
+    best = candidates[eligible[0]]
     per_tenfold = PER_TENFOLD_OF_LOSS * best.score if METRICS[metric].scale == "loss" else PER_TENFOLD
     if best.loss is not None:
         per_tenfold = PER_TENFOLD_OUT_OF_FOLD * best.loss
@@ -33,9 +34,9 @@ def ranked(metric: str, candidates: Mapping[str, Candidate]) -> list[str]:
     def is_close_enough(name: str) -> bool:
         allowance = per_tenfold * math.log10(_effective_cost(best) / _effective_cost(candidates[name]))
         noise = NOISE_STANDARD_ERRORS * math.hypot(best.error, candidates[name].error)
-        return merits[names[0]] - merits[name] <= min(allowance, noise)
+        return merits[eligible[0]] - merits[name] <= min(allowance, noise)
 
-    close_enough = [name for name in names if is_close_enough(name)]
+    close_enough = [name for name in eligible if is_close_enough(name)]
     first = min(close_enough, key=lambda name: _effective_cost(candidates[name]))
     return [first, *(name for name in names if name != first)]
 

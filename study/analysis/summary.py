@@ -129,6 +129,7 @@ class Analysis:
                 invariant=all(candidate.invariant for candidate in each),
                 loss=statistics.fmean(losses) if losses else None,
                 combines=each[0].combines,
+                one_member=all(candidate.one_member for candidate in each),
             )
         return found
 

@@ -74,26 +74,31 @@ class Capacity:
         self.gpus = self._choose_gpu_share(gpus_per_trial, cluster is not None)
         self._announce = cluster is not None
         self._nodes: dict[str, Node] = {}
-        self._tried: dict[str, GpuStatus] = {}
+        self._working: set[str] = set()  # the nodes on which a worker could use its GPU
+        self._failing: set[str] = set()  # and those on which one could not
         self.refresh()
 
     def demand(self, gpus: float) -> int:
         """Return how many trials with this share to request. Those that do not fit make the autoscaler add nodes."""
         return max(slots([*self._nodes.values()], gpus), slots(self._promise.startable, gpus), 1)
 
+    def can_hold(self, gpus: float) -> bool:
+        """Whether a trial with this share fits on a node that is running now."""
+        return slots([*self._nodes.values()], gpus) > 0
+
     @property
     def spare_cores(self) -> int:
         """The cores of the nodes whose GPUs do not work, beyond those that Ray gives out with shares of these GPUs."""
-        nodes = [node for name, node in self._nodes.items() if name in self._tried and self._tried[name].problem]
+        nodes = [node for name, node in self._nodes.items() if name in self._failing - self._working]
         return slots(nodes, 0) - slots(nodes, self.gpus)
 
     def note(self, status: GpuStatus) -> None:
         """Tell the user of each node whose GPU does not work, and of the first whose GPU does."""
-        if status.problem and status.node not in self._tried:
+        if status.problem and status.node not in self._failing:
             self.say(f"The GPU of {status.host} cannot be used, so its cores train instead: {status.problem}")
-        elif not status.problem and all(earlier.problem for earlier in self._tried.values()):
+        elif not status.problem and not self._working:
             self.say(f"Networks train on GPUs, each with {self.gpus:g} of one")
-        self._tried[status.node] = status
+        (self._failing if status.problem else self._working).add(status.node)
 
     def refresh(self) -> None:
         """Recount the slots, at most once a second. On a cluster, report any change."""

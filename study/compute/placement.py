@@ -8,7 +8,7 @@ from study.record.runs import Run
 from study.search.scheduler import Scheduler
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Placed:
     run: Run
     gpus: float
@@ -27,6 +27,10 @@ class Placement:
         """
         capacity = self.capacity
         capacity.refresh()
+        running = {other.gpus for other in placed if other not in waiting}
+        # A finished run hands its worker to the next of its kind. So a kind that has no worker would never get one.
+        if running and any(other.gpus not in running and capacity.can_hold(other.gpus) for other in waiting):
+            return None
         on_gpus = sum(1 for other in placed if other.gpus)
         gpu_room = capacity.demand(capacity.gpus) + (not any(other.gpus for other in waiting))
         if capacity.gpus and on_gpus < gpu_room and (run := self.scheduler.next(self._uses_gpu)):

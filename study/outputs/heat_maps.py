@@ -49,7 +49,7 @@ def _figure(title: str, rows: "pd.DataFrame", reach: float) -> Any:
     across = min(len(panels), MOST_ABREAST)
     down = math.ceil(len(panels) / across)
     figure = Figure((INCHES * across + 1, INCHES * down), DOTS_PER_INCH)
-    figure.subplots_adjust(left=0.12 / across, right=1 - 0.03 / across, bottom=0.06 / down, top=1 - 0.12 / down)
+    figure.subplots_adjust(left=0.12 / across, right=1 - 0.08 / across, bottom=0.06 / down, top=1 - 0.12 / down)
     figure.suptitle(title[:100], parse_math=False)
     for number, (name, own) in enumerate(panels, 1):
         axes = figure.add_subplot(down, across, number, facecolor="#c8c8c8", aspect="equal")

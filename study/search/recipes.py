@@ -1,5 +1,7 @@
 """How a run is to be trained. A launch and a replay both ask here, so that they train alike."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from study.config.plan import Pair, Plan
@@ -12,14 +14,19 @@ from trainables.learners.training import Recipe
 
 
 def recipe(plan: Plan, record: Record, run: Run) -> Recipe:
-    budget, cuda_graph = plan.spec.budget, plan.spec.resources.cuda_graphs
+    budget, is_old = plan.spec.budget, plan.inner_folds[run.pair.task] == 0
     params = plan.spec.models[run.pair.model].split(run.settings)
-    if plan.inner_folds[run.pair.task] == 0 and run.kind == "final" and run.pair.fold is not None:
+    usual = Recipe(
+        *(*params, budget.epochs, budget.patience, run.seed, _parts(plan, run.pair)),
+        members=members.of_run(record, run),
+        torch_dropout=is_old,
+        cuda_graph=plan.spec.resources.cuda_graphs,
+    )
+    if is_old and run.kind == "final" and run.pair.fold is not None:
         # Format 1 retrained a winner on the validation examples too, up to its last epoch near its best.
         epochs = last_sound_epoch(record.trials[run.pair][run.trial], record.manifest.metric(run.pair.task))
-        return Recipe(*params, epochs, None, run.seed, refit=True, cuda_graph=cuda_graph)
-    parts, combined = _parts(plan, run.pair), members.of_run(record, run)
-    return Recipe(*params, budget.epochs, budget.patience, run.seed, parts, members=combined, cuda_graph=cuda_graph)
+        return replace(usual, epochs=epochs, patience=None, refit=True)
+    return usual
 
 
 def _parts(plan: Plan, search: Pair) -> tuple[int, ...]:

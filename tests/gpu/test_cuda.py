@@ -21,12 +21,6 @@ CUDA = torch.device("cuda")
 every_model = pytest.mark.parametrize("name", NETWORKS)
 
 
-@pytest.fixture(autouse=True)
-def full_precision():
-    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-        yield
-
-
 def curve_of(training):
     assert training.outcome.state == "complete"
     return [row[key] for row in training.outcome.curve for key in ("train_loss", "val_loss")]
@@ -44,7 +38,7 @@ def test_outputs_and_gradients_are_those_of_float64_on_the_cpu(name, triton, dat
     task, results = prepare(data), []
     for device, dtype in ((CUDA, torch.float32), (CPU, torch.float64)):
         model = start(task, job(name, cuda_graph=triton), CUDA).model.to(device, dtype)
-        batch = Sampler(task.data.sets, 3, device).draw(requests(np.arange(16)))
+        batch = Sampler(task.data.sets, 3, device, static=triton).draw(requests(np.arange(16)))
         outputs = model(replace(batch, reals=batch.reals.to(dtype)))
         results.append([outputs, *torch.autograd.grad(outputs.sum(), list(model.parameters()))])
     for ours, oracle in zip(*results, strict=True):
@@ -78,7 +72,7 @@ def test_a_graph_trains_as_eager_steps_do(name, kind, triton, monkeypatch):
 @every_model
 def test_a_network_trains_in_graphs_and_is_tested_from_its_checkpoint(name):
     data = dataset("classes", examples=300)
-    wanted = job(name, parts=(*np.arange(200) % 3,), cuda_graph=True, input_dropout=0.1, train_k=3, weight_decay=0.1)
+    wanted = job(name, parts=(*np.arange(200) % 3,), cuda_graph=True, input_dropout=0.1, train_k=3, optimizer="soap")
     first, again = trained(data, wanted), start(prepare(data), wanted)
     assert first.outcome.device == "cuda" and all(trainer.step.graphs.captured for trainer in first.trainers)
     again.restore(first.checkpoint())

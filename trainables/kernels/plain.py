@@ -8,6 +8,8 @@ from torch import Tensor, nn
 from trainables.batch import Coded, Segments, dense
 from trainables.kernels import tuples
 
+MOST_STEPS = 2**16 - 1  # cuDNN refuses a longer sequence.
+
 
 def recur(cell: str, directions: Sequence[nn.Module], x: Tensor | Coded, segments: Segments, last: bool) -> Tensor:
     """Run a module along each group, and a second one, if given, against it.
@@ -18,8 +20,19 @@ def recur(cell: str, directions: Sequence[nn.Module], x: Tensor | Coded, segment
     return torch.cat([along(module, x, segments, reverse == 1, last) for reverse, module in enumerate(directions)], 1)
 
 
+def _states(module: nn.Module, x: Tensor) -> Tensor:
+    """Run a module along [groups, steps, width]. Torch's own layers take a long sequence in pieces."""
+    if not isinstance(module, nn.RNNBase) or x.shape[1] <= MOST_STEPS:
+        return module(x)[0]
+    pieces, state = [], None
+    for piece in x.split(MOST_STEPS, 1):
+        states, state = module(piece, state)
+        pieces.append(states)
+    return torch.cat(pieces, 1)
+
+
 def _recur_uniform(module: nn.Module, x: Tensor, segments: Segments, reverse: bool, last: bool) -> Tensor:
-    states = module(segments.blocks(x).flip(1) if reverse else segments.blocks(x))[0]
+    states = _states(module, segments.blocks(x).flip(1) if reverse else segments.blocks(x))
     if last:
         return states[:, -1]
     return (states.flip(1) if reverse else states).flatten(0, 1)
@@ -33,7 +46,7 @@ def _recur_ragged(module: nn.Module, x: Tensor, segments: Segments, reverse: boo
         starts, sizes = segments.offsets[groups, None], segments.sizes[groups, None]
         time = torch.arange(steps, device=x.device)
         rows = torch.where(time < sizes, starts + (sizes - 1 - time if reverse else time), spare)
-        results.append(module(x.index_select(0, rows.flatten()).unflatten(0, rows.shape))[0].flatten(0, 1))
+        results.append(_states(module, x.index_select(0, rows.flatten()).unflatten(0, rows.shape)).flatten(0, 1))
         places.append((torch.where(time + 1 == sizes, groups[:, None], count) if last else rows).flatten())
     states = torch.cat(results)
     return states.new_zeros(count + 1, states.shape[1]).index_copy(0, torch.cat(places), states)[:-1]

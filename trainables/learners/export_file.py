@@ -45,6 +45,7 @@ class Candidate:
     invariant: bool = True
     loss: float | None = None  # Under inner cross-validation this decides, and `error` is its standard error.
     combines: bool = False  # It is an ensemble.
+    one_member: bool = False  # That ensemble has kept a single model, and so adds nothing to it.
 
 
 @dataclass(frozen=True)

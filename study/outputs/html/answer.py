@@ -95,7 +95,8 @@ def _rivals(data: TaskData, row: Summary, others: dict[str, Summary]) -> list[st
     if others and not (tied or ahead):
         sentences.append("It is clearly better than every other model.")
     merits = {r.pair.model: merit(data.metric, r.candidate) for r in (row, *others.values()) if r.candidate}
-    if passed := [model for model in others if merits[model] > merits[row.pair.model]]:
+    rivals_by_merit = (model for model, other in others.items() if other.candidate and not other.candidate.one_member)
+    if passed := [model for model in rivals_by_merit if merits[model] > merits[row.pair.model]]:
         reason = "was practically equal on validation, and costs more or depends on order"
         sentences.append(f"{passed[0]} {reason}.")
     for kind, words in _OF_OTHERS.items():

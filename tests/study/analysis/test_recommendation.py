@@ -40,3 +40,8 @@ def test_a_cheap_model_replaces_an_ensemble_only_where_it_is_shown_to_match_it(e
         "coarsely best": Candidate(0.95, 1e4, error, loss=0.4),
     }
     assert ranked("accuracy", candidates)[0] == expected
+
+
+def test_an_ensemble_that_has_kept_one_member_is_never_recommended():
+    lone = Candidate(0.91, 100, 0.02, combines=True, one_member=True)
+    assert ranked("accuracy", {"ensemble": lone, "member": Candidate(0.9, 100, 0.02)}) == ["member", "ensemble"]

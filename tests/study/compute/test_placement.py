@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
@@ -18,9 +19,9 @@ def placement(tmp_path, monkeypatch):
 
 
 def handed_out(placement):
-    """Count the runs that are handed out while one of each kind is still waiting to begin."""
+    """Count the runs that are handed out at the start, when none has begun."""
     placed = []
-    while found := placement.next(placed, [*{other.gpus: other for other in placed}.values()]):
+    while found := placement.next(placed, placed):
         placed.append(found)
     return Counter((other.run.pair.model, other.gpus) for other in placed)
 
@@ -36,6 +37,14 @@ def test_a_run_that_is_out_of_memory_goes_on_with_a_whole_gpu_and_then_on_the_cp
         seen.append(placing.next([], []))
         placing.give_more_room(seen[-1])
     assert [placed.gpus for placed in seen] == [0.25, 1, 0] and len({placed.run.name for placed in seen}) == 1
+
+
+@pytest.mark.parametrize("starved", [0, 1], ids=["no GPU", "a whole GPU"])
+def test_no_run_is_handed_out_ahead_of_a_waiting_one_whose_kind_has_no_worker(placement, starved):
+    placing = placement(["hats"])
+    running = placing.next([], [])
+    waiting = replace(placing.next([running], []), gpus=starved)
+    assert placing.next([running, waiting], [waiting]) is None and placing.next([running, waiting], [])
 
 
 def test_networks_take_every_core_of_a_node_whose_gpu_does_not_work(placement, capsys):

@@ -1,6 +1,5 @@
 """Inference cost, counted and not timed, so that it is the same on every machine."""
 
-import copy
 import math
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -78,15 +77,10 @@ def multiply_adds(model: nn.Module, batch: Batch) -> int:
     return (counter.get_total_flops() + correction) // 2
 
 
-def cost_per_pass(model: nn.Module, shape: Shape, fused: bool = True) -> float:
-    """Return the multiply-adds for an example with the typical number of member sets and of elements.
-
-    Unless `fused`, the model runs in float64, which uses the plain kernels. So a GPU need not load those of the CPU.
-    """
+def cost_per_pass(model: nn.Module, shape: Shape) -> float:
+    """Return the multiply-adds for an example with the typical number of member sets and of elements."""
     tokens, reals = torch.zeros(1, len(shape.vocabularies), dtype=torch.int64), torch.zeros(1, shape.reals)
     members = max(1, round(shape.typical_members))
     size = max(1, round(shape.typical_elements / members))
-    if not fused:
-        model, reals = copy.deepcopy(model).double(), reals.double()
     count = multiply_adds(model.eval(), Batch.of([[[0] * size] * members], tokens, reals))
     return count * shape.typical_elements / (members * size)

@@ -39,7 +39,7 @@ class Network(Learner):
         return 1
 
     def build(self, shape: Shape, **model_params: Any) -> "nn.Module":
-        return self._module_class()(shape, **self.arguments, **model_params)
+        return self._module_class()(shape, **self.arguments, **model_params).float()
 
     def start(self, task: Prepared, recipe: Recipe) -> Training:
         from trainables import gpu
@@ -98,7 +98,7 @@ class PaddedNetwork(Network):
             widths = (features, shape.outputs)[: self.leading_arguments]
             return self._module_class()(*widths, **arguments, **model_params)
 
-        return Padded(shape, build_module)
+        return Padded(shape, build_module).float()
 
 
 def _filled_in(value: Any, widths: dict[str, int]) -> Any:

@@ -55,13 +55,16 @@ class NetworkTraining(Training):
         super().__init__(task, recipe)
         params, count = recipe.params, max(recipe.parts, default=0) + 1
         self.device_type = device.type
+        torch.backends.cudnn.allow_tf32 = False  # An exported model predicts on a CPU, and must give what was tested.
         self.device, self.is_random, self.mc_samples = device, is_random, params["mc_samples"]
-        sampler = Sampler(self.data.sets, truncation(params["truncate_k"]), device)
+        sampler = Sampler(
+            self.data.sets, truncation(params["truncate_k"]), device, static=recipe.cuda_graph and device.type == "cuda"
+        )
         self.shape = shape_of(task, sampler.k)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(recipe.seed)
             networks = [build(self.shape, **recipe.model_params) for _ in range(count)]
-        cost = count * self.mc_samples * cost_per_pass(networks[0], self.shape, fused=device.type == "cpu")
+        cost = count * self.mc_samples * cost_per_pass(networks[0], self.shape)
         self.model = as_one(networks).to(device)
         allow_triton(self.model, recipe.cuda_graph)
         weights = sum(parameter.numel() for parameter in self.model.parameters())

@@ -35,12 +35,12 @@ def fresh_keys(rng: np.random.Generator, *shape: int) -> np.ndarray:
 class Sampler:
     """Draws batches from a task's sets. The host chooses the rows, and the device gathers them.
 
-    On the CPU a batch has exactly its rows. Elsewhere, or if `static`, slack fills its rows and its member sets up to a
-    power of two. So batches come in few shapes, each of which a CUDA graph can hold, and none is twice its size.
+    A batch has exactly its rows. If `static`, slack fills its rows and its member sets up to a power of two. So
+    batches come in few shapes, each of which a CUDA graph can hold, and none is twice its size.
     """
 
     def __init__(self, sets: Sets, truncate_k: int | None, device: torch.device, static: bool = False) -> None:
-        self.sets, self.device, self.static = sets, device, static or device.type != "cpu"
+        self.sets, self.device, self.static = sets, device, static
         self._truncate_k = sets.kept(truncate_k)
         self._is_stored = not isinstance(sets.reals, np.ndarray)
         self._resident = [] if self._is_stored else _resident([sets.tokens, sets.reals], device)
@@ -61,7 +61,9 @@ class Sampler:
         self._elements = 1 + sets.elements(k)
         self._most_elements = int(self._elements.max(initial=0))
         # On the CPU the kernels need no padding anyway, and other sums would change the recorded numbers.
-        self._uniform_examples = self.static and bool(sets.counts.min() == sets.max_members > 0)
+        self._uniform_examples = (self.static or self.device.type != "cpu") and bool(
+            sets.counts.min() == sets.max_members > 0
+        )
         self._uniform_members = self._uniform_examples and bool(sets.sizes.min() >= k > 0)
 
     def draw(self, requests: Tensor) -> Batch:

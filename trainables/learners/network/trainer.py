@@ -21,15 +21,17 @@ class Trainer:
         self.model, self.examples, self.recipe, self.device = model, examples, recipe, sampler.device
         self.batch_size = min(recipe.params["batch_size"], len(examples))
         self.steps = math.ceil(len(examples) / self.batch_size)
-        self.step = Step(model, sampler, task, recipe.params, recipe.cuda_graph and self.device.type == "cuda")
-        self.optimiser_state = self.step.state
+        graphs = recipe.cuda_graph and self.device.type == "cuda"
+        self.step = Step(model, sampler, task, recipe.params, graphs, recipe.torch_dropout)
+        self.optimiser_state = self.step.optimizer.state
 
     def train_epoch(self, epoch: int, rng: np.random.Generator) -> Tensor:
         """Return the mean loss. The last batch is filled up with the first examples, so that all have one shape."""
         shape = (self.steps, self.batch_size)
         requests = np.stack([np.resize(rng.permutation(self.examples), shape), *fresh_keys(rng, *shape)], axis=1)
         done = (epoch * self.steps + np.arange(self.steps) + 0.5) / (self.recipe.epochs * self.steps)
-        rates = self.recipe.params["learning_rate"] * np.minimum(done / WARM_UP, (1 + np.cos(np.pi * done)) / 2)
+        warm_up = min(WARM_UP, self.step.optimizer.most_warm_up_steps / (self.recipe.epochs * self.steps))
+        rates = self.recipe.params["learning_rate"] * np.minimum(done / warm_up, (1 + np.cos(np.pi * done)) / 2)
         total = torch.zeros((), device=self.device)
         self.model.train()
         for batch, rate in zip(torch.from_numpy(requests), torch.from_numpy(rates.astype(np.float32)), strict=True):

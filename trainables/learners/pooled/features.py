@@ -64,7 +64,7 @@ class Moments(Features):
         if self.nested and "all" in self.kinds:
             members = reduced(self._member_means(sets, examples, width), len(examples), width + 1)
             columns += [*members, np.log1p(sets.counts[examples, None])]
-        return [found.mean if kind == "mean" else np.hstack(columns) for kind in self.kinds]
+        return [found.mean if kind == "mean" else np.hstack(columns, dtype=found.mean.dtype) for kind in self.kinds]
 
     def cost(self, reals: int) -> float:
         return 4 * (reals + len(self.tokens)) * (1 + int(self.nested))

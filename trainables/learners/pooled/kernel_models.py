@@ -53,8 +53,8 @@ class KernelModel:
     def predict(self, sets: Sets, examples: np.ndarray) -> np.ndarray:
         outputs = np.tile(self.shift, (len(examples), 1))
         for start in range(0, len(examples), CHUNK):
-            found = self.features.views(sets, examples[start : start + CHUNK])
-            outputs[start : start + CHUNK] += sum(view.outputs(x) for view, x in zip(self.views, found, strict=True))
+            found = zip(self.views, self.features.views(sets, examples[start : start + CHUNK]), strict=True)
+            outputs[start : start + CHUNK] += sum(view.outputs(x) for view, x in found if len(view.widths))
         return decoded(self.target, self.scale, outputs)
 
     def arrays(self) -> Arrays:
@@ -135,15 +135,17 @@ def _scaling(features: np.ndarray, standardise: bool) -> np.ndarray:
 
 
 def _scaled(features: np.ndarray, scaling: np.ndarray) -> np.ndarray:
-    mean, gain, limit = scaling
-    return ((features - mean) * gain).clip(-limit, limit).astype(np.float32)
+    mean, gain, limit = scaling.astype(features.dtype)
+    scaled = features - mean
+    scaled *= gain
+    return np.maximum(np.minimum(scaled, limit, out=scaled), -limit, out=scaled).astype(np.float32, copy=False)
 
 
 def _compared(x: np.ndarray, landmarks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the inner products and the squared distances, both [examples, landmarks]."""
     x, landmarks = x.astype(np.float64), landmarks.astype(np.float64)
     products = x @ landmarks.T
-    return products, (np.square(x).sum(1)[:, None] + np.square(landmarks).sum(1) - 2 * products).clip(min=0)
+    return products, (np.vecdot(x, x)[:, None] + np.vecdot(landmarks, landmarks) - 2 * products).clip(min=0)
 
 
 def _kernel(products: np.ndarray, distances: np.ndarray, width: float) -> np.ndarray:

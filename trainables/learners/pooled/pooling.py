@@ -76,7 +76,7 @@ class Pooling:
 
 
 def _extremes(sets: Sets, examples: np.ndarray, vectors: Vectors) -> np.ndarray:
-    return np.hstack(pool(sets, examples, lambda rows: vectors(sets, rows), vectors.width(sets))[:3])
+    return np.hstack(pool(sets, examples, lambda rows: vectors(sets, rows), vectors.width(sets))[:3], dtype=np.float64)
 
 
 def standardisation(features: np.ndarray) -> np.ndarray:
@@ -88,6 +88,9 @@ def standardisation(features: np.ndarray) -> np.ndarray:
 def pool(sets: Sets, examples: np.ndarray, of_rows: Callable[[np.ndarray], np.ndarray], width: int) -> Statistics:
     """Return the statistics of of_rows(rows), which is [rows, width], over each example's elements."""
     parts = ((of_rows(rows), owners) for rows, owners in blocks(sets, examples, width))
+    if len(examples) and (sets.elements()[examples] == 1).all():  # An explanation asks for very many such examples.
+        values = np.concatenate([values for values, _ in parts])
+        return Statistics(values, values, values, np.zeros_like(values))
     return reduced(parts, len(examples), width)
 
 

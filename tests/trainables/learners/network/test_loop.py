@@ -9,6 +9,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from tests.helpers import CPU, dataset, job, requests, sets_of, start, trained
 from trainables.data import Dataset, Sets
 from trainables.data.preprocessing import prepare
+from trainables.learners.network.input_dropout import InputDropout
 from trainables.learners.network.permutation import Sampler
 from trainables.storage import load_arrays, save_arrays
 
@@ -30,10 +31,21 @@ def test_test_data_cannot_steer_a_trial():
 
 
 @pytest.mark.parametrize("name", ["hats", "symmetric", "lstm97"])
-def test_a_training_resumed_after_every_epoch_ends_with_the_same_weights(name, tmp_path):
+@pytest.mark.parametrize("optimizer", ["adam", "soap"])
+def test_a_training_resumed_after_every_epoch_ends_with_the_same_weights(name, optimizer, tmp_path):
     task, wanted = (
         prepare(noise()),
-        job(name, epochs=12, patience=3, truncate_k=2, input_dropout=0.25, dropout=0.25, weight_decay=0.1, depth=2),
+        job(
+            name,
+            epochs=12,
+            patience=3,
+            truncate_k=2,
+            input_dropout=0.25,
+            dropout=0.25,
+            weight_decay=0.1,
+            depth=2,
+            optimizer=optimizer,
+        ),
     )
     whole, resumed = trained(noise(), wanted, test=True), start(task, wanted)
     while resumed.outcome.state == "running":
@@ -52,6 +64,14 @@ def test_input_dropout_hides_reals_in_training_alone():
     assert (
         torch.cat(hidden[True]).float().mean() == pytest.approx(0.25, abs=0.03) and not torch.cat(hidden[False]).any()
     )
+
+
+def test_input_dropout_keeps_the_mean_and_hides_each_column_and_row_independently():
+    dropout, reals = InputDropout(0.25, 40, CPU), torch.ones(20_000, 40)
+    dropout.hide(reals, torch.from_numpy(dropout.draw(7, len(reals))))
+    assert reals.unique().tolist() == pytest.approx([0, 4 / 3]) and (reals.mean(0) - 1).abs().max() < 0.03
+    neighbours = torch.cat([reals[1:], reals[:-1]], 1).T.corrcoef()
+    assert (neighbours - torch.eye(80)).abs().max() < 0.05
 
 
 def noise():

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -60,7 +61,7 @@ def test_a_batch_that_is_taken_in_parts_gives_the_same_step():
     whole, parts = step_of("hats"), step_of("hats")
     parts.sampler.cuts = lambda examples, elements: [1, 9]
     torch.testing.assert_close(*(step(requests(0), torch.tensor(0.01)) for step in (whole, parts)))
-    torch.testing.assert_close(whole.gradient, parts.gradient)
+    torch.testing.assert_close(whole.optimizer.gradient, parts.optimizer.gradient)
 
 
 def test_the_path_of_a_gpu_needs_torch_numpy_and_numba_alone():
@@ -99,9 +100,10 @@ class Operations(TorchDispatchMode):
 
 
 @pytest.mark.parametrize("name", NETWORKS)
-def test_a_step_on_another_device_sends_one_copy_and_reads_nothing_back(name):
+@pytest.mark.parametrize("options", [{}, {"optimizer": "soap", "input_dropout": 0.2}], ids=["adam", "soap"])
+def test_a_step_on_another_device_sends_one_copy_and_reads_nothing_back(name, options):
     """Meta tensors have shapes and no values, so reading one back, or a shape that depends on one, raises."""
-    step, asked, rate = step_of(name, torch.device("meta")), requests(0), torch.tensor(0.01)
+    step, asked, rate = step_of(name, torch.device("meta"), **options), requests(0), torch.tensor(0.01)
     with Operations() as seen:
         assert step(asked, rate).is_meta
     mixed = [name for name, tensors in seen.calls if len({x.device for x in tensors if x.numel()}) > 1]
@@ -121,6 +123,24 @@ def test_without_triton_the_static_step_of_hats_has_at_most_100_operations(monke
     assert names.count("mkldnn_rnn_layer") == 4 and len(names) <= 100, names
 
 
+@pytest.mark.parametrize("optimizer", ["adam", "soap"])
+def test_a_parameter_that_the_network_moves_elsewhere_still_trains(optimizer):
+    usual, moving = step_of("hats", optimizer=optimizer), step_of("hats", optimizer=optimizer)
+    weight = moving.model.head.weight
+    moving.model.register_forward_pre_hook(lambda *_: setattr(weight, "data", weight.data.clone()))
+    for seed in range(3):
+        assert torch.equal(*(step(requests(seed), torch.tensor(0.01)) for step in (usual, moving)))
+
+
+def test_a_sequence_that_is_too_long_for_cudnn_is_run_in_pieces(monkeypatch):
+    step = step_of("hats")
+    batch = step.sampler.draw(requests(0))
+    model, batch = step.model.double(), replace(batch, reals=batch.reals.double())
+    whole = model(batch)
+    monkeypatch.setattr(plain, "MOST_STEPS", 2)
+    torch.testing.assert_close(model(batch), whole)
+
+
 def with_room_for(rows, model):
     def check(_, given):
         if len(given[0].reals) > rows:
@@ -134,8 +154,8 @@ def test_after_running_out_of_memory_a_step_goes_on_in_smaller_parts():
     with_room_for(20, cramped.model)
     for seed in range(3):
         torch.testing.assert_close(*(step(requests(seed), torch.tensor(0.01)) for step in (roomy, cramped)))
-    torch.testing.assert_close(roomy.weights, cramped.weights, atol=1e-5, rtol=1e-4)
-    assert cramped.count == 3
+    torch.testing.assert_close(roomy.optimizer.weights, cramped.optimizer.weights, atol=1e-5, rtol=1e-4)
+    assert cramped.optimizer.count == 3
 
 
 def test_so_does_prediction_until_one_example_is_too_large():
