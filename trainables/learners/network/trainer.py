@@ -23,6 +23,7 @@ class Trainer:
         self.steps = math.ceil(len(examples) / self.batch_size)
         graphs = recipe.cuda_graph and self.device.type == "cuda"
         self.step = Step(model, sampler, task, recipe.params, graphs, recipe.torch_dropout)
+        self.warm_up = min(WARM_UP, self.step.optimizer.most_warm_up_steps / (recipe.epochs * self.steps))
         self.optimiser_state = self.step.optimizer.state
 
     def train_epoch(self, epoch: int, rng: np.random.Generator) -> Tensor:
@@ -30,8 +31,7 @@ class Trainer:
         shape = (self.steps, self.batch_size)
         requests = np.stack([np.resize(rng.permutation(self.examples), shape), *fresh_keys(rng, *shape)], axis=1)
         done = (epoch * self.steps + np.arange(self.steps) + 0.5) / (self.recipe.epochs * self.steps)
-        warm_up = min(WARM_UP, self.step.optimizer.most_warm_up_steps / (self.recipe.epochs * self.steps))
-        rates = self.recipe.params["learning_rate"] * np.minimum(done / warm_up, (1 + np.cos(np.pi * done)) / 2)
+        rates = self.recipe.params["learning_rate"] * np.minimum(done / self.warm_up, (1 + np.cos(np.pi * done)) / 2)
         total = torch.zeros((), device=self.device)
         self.model.train()
         for batch, rate in zip(torch.from_numpy(requests), torch.from_numpy(rates.astype(np.float32)), strict=True):
