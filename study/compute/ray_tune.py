@@ -10,6 +10,8 @@ from unittest.mock import patch
 
 import ray
 from ray import tune
+from ray.air.execution._internal.actor_manager import RayActorManager
+from ray.exceptions import RayActorError, RayError, RayTaskError
 from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
@@ -130,7 +132,7 @@ def run(scheduler: Scheduler, capacity: Capacity) -> None:
         "RAY_AIR_NEW_OUTPUT": "0",
     }
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
-    with folder.scratch(scheduler.record.root) as scratch, patch.dict(os.environ, settings):
+    with folder.scratch(scheduler.record.root) as scratch, patch.dict(os.environ, settings), _surviving_lost_reports():
         tune.Tuner(
             trainable,
             tune_config=tune.TuneConfig(
@@ -150,6 +152,20 @@ def run(scheduler: Scheduler, capacity: Capacity) -> None:
         ).fit()
     if searcher.error:
         raise searcher.error
+
+
+@contextmanager
+def _surviving_lost_reports() -> Iterator[None]:
+    """A large report waits on its worker's node, and is lost with it. Tune would end the launch, and not the trial."""
+    original = RayActorManager._actor_task_failed
+
+    def task_failed(manager: RayActorManager, tracked_actor_task: Any, exception: Exception) -> None:
+        if isinstance(exception, RayError) and not isinstance(exception, RayActorError | RayTaskError):
+            exception = RayTaskError("train", str(exception), RuntimeError(str(exception)))
+        original(manager, tracked_actor_task, exception)
+
+    with patch.object(RayActorManager, "_actor_task_failed", task_failed):
+        yield
 
 
 def _cause(error_file: str | None) -> str:

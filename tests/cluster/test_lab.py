@@ -23,6 +23,7 @@ trials: 6
 epochs: 400
 patience: null
 seeds: 2
+inner_folds: 1
 checkpoint_seconds: 0.5
 space: {hidden_size: [16], batch_size: [16]}
 """
@@ -32,6 +33,7 @@ cd {root}
 ray up -y ~/lab.yaml
 ray rsync-up ~/lab.yaml ~/work/ '~/work/'
 ray exec ~/lab.yaml 'for i in $(seq 150); do ray status | grep -q " 2 local" && break; sleep 2; done'
+ray exec ~/lab.yaml 'python -m study.launch work/arrays.yaml'
 ray exec ~/lab.yaml 'python -m study.launch work/s.yaml'
 ray exec ~/lab.yaml 'ray job submit --working-dir work -- python -m study.launch job.yaml --out ~/runs/job'
 ray rsync-down ~/lab.yaml '~/runs/' ~/runs/
@@ -50,7 +52,9 @@ def scenario(folder):
     for bag, own in rows.groupby("bag"):  # The worker must fetch these from the head.
         np.save(work / f"bags/{bag}.npy", own[["x"]])
     rows.groupby("bag").y.first().to_csv(work / "labels.csv")
-    (work / "s.yaml").write_text(STUDY.replace("rows.csv, example:", "bags, targets: labels.csv, file:"))
+    of_arrays = STUDY.replace("rows.csv, example:", "bags, targets: labels.csv, file:")
+    (work / "arrays.yaml").write_text(of_arrays.replace("400", "3"))
+    (work / "s.yaml").write_text(STUDY)
     (work / "job.yaml").write_text(STUDY.replace("trials: 6", "trials: 1").replace("400", "3"))
     (work.parent / "lab.yaml").write_text((ROOT / "cluster/lab.yaml").read_text().replace("ubuntu", "root"))
     for name in ("head", "worker"):
@@ -82,6 +86,7 @@ def test_a_study_on_two_machines_loses_nothing_when_the_worker_is_powered_off(tm
 
     home = tmp_path / "laptop/home"
     assert_each_trial_once(home / "runs/s", trials=6, pairs=2)
+    assert_each_trial_once(home / "runs/arrays", trials=6, pairs=2)
     assert_each_trial_once(home / "runs/job", trials=1, pairs=2)
     assert (pd.read_csv(home / "runs/s/summary.csv").verdict == "learned").all()
     record = Record(home / "runs/s")

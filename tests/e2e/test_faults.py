@@ -178,6 +178,33 @@ def test_a_demand_that_can_never_be_met_is_an_error(home):
     )
 
 
+LOSING = """
+import runpy
+from study.compute import locating
+locating.cluster("local")  # This keeps Ray on loopback, and must come before its import.
+import ray
+real, lost = ray.get, []
+
+def get(*arguments, **options):
+    result = real(*arguments, **options)
+    if isinstance(result, dict) and "reports" in result and not lost:
+        lost.append(print("One report is lost."))
+        raise ray.exceptions.ObjectLostError("0" * 56, b"", "")
+    return result
+
+ray.get = get
+runpy.run_module("study.launch", run_name="__main__")
+"""
+
+
+@pytest.mark.slow
+def test_a_report_that_is_lost_with_its_node_costs_no_trial(home):
+    (home / "losing.py").write_text(LOSING)
+    result = run(home, "losing", "s.yaml", "--out", "out", "--trials", 1)
+    assert result.returncode == 0 and "One report is lost." in result.stdout, result.stderr
+    assert_each_trial_once(home / "out", 1, pairs=2)
+
+
 FAULTY = """
 import os, torch
 from trainables.models.deepsets import DeepSets
