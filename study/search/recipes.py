@@ -19,7 +19,6 @@ def recipe(plan: Plan, record: Record, run: Run) -> Recipe:
     usual = Recipe(
         *(*params, budget.epochs, budget.patience, run.seed, _parts(plan, run.pair)),
         members=members.of_run(record, run),
-        torch_dropout=is_old,
         cuda_graph=plan.spec.resources.cuda_graphs,
     )
     if is_old and run.kind == "final" and run.pair.fold is not None:

@@ -3,13 +3,12 @@
 u = tanh(W x + b),   alpha = softmax of u . c within each group,   pooled = sum of alpha x
 """
 
-import math
-
 import numpy as np
 
 from trainables.kernels.buffers import empty, transpose, zeros
 from trainables.kernels.compiler import kernel
 from trainables.kernels.matmul import matmul
+from trainables.kernels.rows import softmax
 from trainables.kernels.simd import LANES, at, hold, load, splat, store, total
 from trainables.kernels.vector_math import add_scaled, copy, dot
 
@@ -42,14 +41,8 @@ def _forward(x: Array, offsets: Array, parameters: Arrays, pooled: Array, keep: 
                 score = score + hidden * load(at(weights, width + 1, 0), j)
             alpha[first + r] = total(score)
         while group < len(pooled) and offsets[group + 1] <= first + count:  # while their rows are in cache
-            top, mass = np.float32(-np.inf), 0.0
+            softmax(alpha, offsets[group], offsets[group + 1])
             for row in range(offsets[group], offsets[group + 1]):
-                top = max(top, alpha[row])
-            for row in range(offsets[group], offsets[group + 1]):
-                alpha[row] = math.exp(alpha[row] - top)
-                mass += alpha[row]
-            for row in range(offsets[group], offsets[group + 1]):
-                alpha[row] /= mass
                 add_scaled(at(pooled, group, 0), alpha[row], at(x, row, 0), width)
             group += 1
     hold(weights)
@@ -108,11 +101,12 @@ class Attention:
         """[groups, width]; `keep` allows `backward`."""
         pooled = np.zeros((len(self.offsets) - 1, x.shape[1]), np.float32)
         self.tape = _forward(x, self.offsets, self.parameters, pooled, keep)
+        self.x, self.pooled = x, pooled
         return pooled
 
-    def backward(self, x: Array, pooled: Array, dpooled: Array) -> list[Array]:
-        """The gradients of x, weight, bias and context."""
-        dx, width = np.empty_like(x), x.shape[1]
+    def backward(self, dout: Array, needs_dx: bool) -> list[Array]:
+        """The gradients of x, weight, bias and context. Neither the input nor the output may have been changed."""
+        dx, width = np.empty_like(self.x), self.x.shape[1]
         dx[self.offsets[-1] :] = 0
-        dweights = _backward(x, self.offsets, self.parameters, self.tape, pooled, dpooled, dx)[:, :width]
+        dweights = _backward(self.x, self.offsets, self.parameters, self.tape, self.pooled, dout, dx)[:, :width]
         return [dx, dweights[:width], dweights[width], dweights[width + 1]]

@@ -1,7 +1,6 @@
 """The fused kernels as differentiable torch functions, with the signatures of plain.py. CPU and float32 only."""
 
 from collections.abc import Sequence
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
-from trainables.batch import Coded, Segments
+from trainables.batch import Coded, Segments, dense
 from trainables.kernels import pooling
 from trainables.kernels.attention import Attention
 from trainables.kernels.cells import CELLS
@@ -50,32 +49,20 @@ def _require_width(x: Tensor, width: int) -> None:
         raise ValueError(f"expected input of shape [rows, {width}], got {list(x.shape)}")
 
 
-class _Recur(torch.autograd.Function):
+class _Pass(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, layer: Recurrence, keep: bool, x: Tensor, *weights: Tensor) -> Tensor:
-        ctx.layer, ctx.rows = layer, len(x)
-        return torch.from_numpy(layer.forward(_array(x), keep))
+    def forward(ctx: Any, layer: Recurrence | Attention, keep: bool, x: Tensor, *weights: Tensor) -> Tensor:
+        ctx.layer, out = layer, torch.from_numpy(layer.forward(_array(x), keep))
+        if isinstance(layer, Attention):
+            ctx.save_for_backward(x, out)
+        return out
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, dout: Tensor) -> tuple[Tensor | None, ...]:
-        needs_dx = ctx.needs_input_grad[2]
-        dx, *dweights = map(torch.from_numpy, ctx.layer.backward(_array(dout), ctx.rows, needs_dx))
+        _, needs_dx = ctx.saved_tensors, ctx.needs_input_grad[2]  # Reading them checks that they were not changed.
+        dx, *dweights = map(torch.from_numpy, ctx.layer.backward(_array(dout), needs_dx))
         return None, None, dx if needs_dx else None, *dweights
-
-
-class _Attend(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, layer: Attention, keep: bool, x: Tensor, *weights: Tensor) -> Tensor:
-        pooled = torch.from_numpy(layer.forward(_array(x), keep))
-        ctx.layer = layer
-        ctx.save_for_backward(x, pooled)
-        return pooled
-
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, dpooled: Tensor) -> tuple[Tensor | None, ...]:
-        return None, None, *map(torch.from_numpy, ctx.layer.backward(*map(_array, (*ctx.saved_tensors, dpooled))))
 
 
 class _Statistics(torch.autograd.Function):
@@ -109,22 +96,17 @@ class _TupleMeans(torch.autograd.Function):
 
 
 def recur(cell: str, directions: Sequence[nn.Module], x: Tensor | Coded, segments: Segments, last: bool) -> Tensor:
-    weights, codes = [CELLS[cell].weights(module) for module in directions], _codes(x)
-    if isinstance(x, Coded):
-        weights = [(h, torch.empty(len(h), 0), nn.functional.linear(x.table, w, bias)) for h, w, bias in weights]
-        x = torch.empty(len(codes), 0)
-    else:
-        weights = [(h, w, bias[None]) for h, w, bias in weights]
-    _require_width(x, weights[0][1].shape[1])
-    arrays = [tuple(map(_array, direction)) for direction in weights]
-    layer = Recurrence(cell, _offsets(segments, len(x)), codes, arrays, last)
-    return _Recur.apply(layer, torch.is_grad_enabled(), x, *chain(*weights))
+    weights, codes = [part for module in directions for part in CELLS[cell].weights(module)], _codes(x)
+    offsets, inputs = _offsets(segments, len(x)), x.table if isinstance(x, Coded) and len(x) else dense(x)
+    _require_width(inputs, weights[1].shape[1])
+    layer = Recurrence(cell, offsets, codes, list(map(_array, weights)), last)
+    return _Pass.apply(layer, torch.is_grad_enabled(), inputs, *weights)
 
 
 def attend(x: Tensor, segments: Segments, weight: Tensor, bias: Tensor, context: Tensor) -> Tensor:
     _require_width(x, len(weight))
     layer = Attention(_offsets(segments, len(x)), *map(_array, (weight, bias, context)))
-    return _Attend.apply(layer, torch.is_grad_enabled(), x, weight, bias, context)
+    return _Pass.apply(layer, torch.is_grad_enabled(), x, weight, bias, context)
 
 
 def statistics(x: Tensor | Coded, segments: Segments) -> Tensor:

@@ -11,7 +11,7 @@ Rows are processed in whole vectors, so the last vector of a block runs into the
 values that nothing uses; where they are stored, the right values are stored afterwards.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
@@ -174,19 +174,27 @@ def _compiled(name: str) -> tuple[Callable[..., Any], Callable[..., Any]]:
 
 
 class Recurrence:
-    """One pass of a layer. A direction is its weights for h and for x, and its table; the second runs backwards."""
+    """One pass of a layer. Each direction has three weights: for h, for x, and the bias. The second runs backwards."""
 
-    def __init__(self, cell: str, offsets: Array, codes: Array, directions: list[Arrays], last: bool) -> None:
+    def __init__(self, cell: str, offsets: Array, codes: Array, weights: Sequence[Array], last: bool) -> None:
         self.forward_kernel, self.backward_kernel = _compiled(cell)
         sizes = offsets[1:] - offsets[:-1]
         order = (-sizes).argsort(kind="stable")
-        self.sequences = (order, offsets[order], sizes[order], codes)
-        self.elements, self.directions, self.last = offsets[-1], directions, last
-        self.hidden, self.width = directions[0][0].shape[1], directions[0][1].shape[1]
+        self.sequences, self.codes = (order, offsets[order], sizes[order], codes), codes
+        self.elements, self.last, self.hidden = offsets[-1], last, weights[0].shape[1]
+        self.weights = [weights[first : first + 3] for first in range(0, len(weights), 3)]
 
     def forward(self, x: Array, keep: bool) -> Array:
-        """Every element's state, or each sequence's last: [rows, directions * hidden]. `keep` allows `backward`."""
-        sizes = self.sequences[2]
+        """Every element's state, or each sequence's last: [rows, directions * hidden]. `keep` allows `backward`.
+
+        With codes, x holds the distinct inputs.
+        """
+        if len(self.codes):
+            self.distinct, x = x.copy(), np.empty((len(self.codes), 0), np.float32)
+            self.directions = [(h, w[:, :0].copy(), self.distinct @ w.T + bias) for h, w, bias in self.weights]
+        else:
+            self.directions = [(h, w, bias[None]) for h, w, bias in self.weights]
+        sizes, self.shape = self.sequences[2], x.shape
         shape = (len(sizes) if self.last else len(x), len(self.directions) * self.hidden)
         all_written = sizes.all() if self.last else self.elements == len(x)
         out = (np.empty if all_written else np.zeros)(shape, np.float32)
@@ -196,11 +204,16 @@ class Recurrence:
         ]
         return out
 
-    def backward(self, dout: Array, rows: int, needs_dx: bool) -> list[Array]:
-        """The gradient of x, which has `rows` rows, then those of each direction's three arrays."""
-        dx = np.zeros((rows, self.width * needs_dx), np.float32)
-        gradients, hidden, outputs = [dx], self.hidden, len(self.directions[0][0])
+    def backward(self, dout: Array, needs_dx: bool) -> list[Array]:
+        """The gradient of x, then those of the weights."""
+        dx, gradients = np.zeros((self.shape[0], self.shape[1] * needs_dx), np.float32), []
+        ddistinct = np.zeros_like(self.distinct) if len(self.codes) else dx
         for reverse, (direction, tape) in enumerate(zip(self.directions, self.tapes, strict=True)):
-            dweights, dtable = self.backward_kernel(dout, self.sequences, direction, tape, dx, reverse, self.last)
-            gradients += [dweights[:hidden, :outputs].T, dweights[hidden:, :outputs].T, dtable[:, :outputs]]
-        return gradients
+            found = self.backward_kernel(dout, self.sequences, direction, tape, dx, reverse, self.last)
+            dweights, dtable = (gradient[:, : len(direction[0])] for gradient in found)
+            dfrom_x = dweights[self.hidden :].T
+            if len(self.codes):
+                dfrom_x = dtable.T @ self.distinct
+                ddistinct += dtable @ self.weights[reverse][1]
+            gradients += [dweights[: self.hidden].T, dfrom_x, dtable.sum(0)]
+        return [ddistinct, *gradients]

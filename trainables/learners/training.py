@@ -41,7 +41,6 @@ class Recipe:
     # is predicted by a model that did not train on it. No model trains on the part -1.
     parts: tuple[int, ...] = ()
     refit: bool = False  # Train on the validation examples too, and keep the last weights. Format 1 did so under folds.
-    torch_dropout: bool = False  # Draw the masks of input_dropout with torch, as format 1 did. Its trials then replay.
     members: tuple[Member, ...] = ()  # of an ensemble
     cuda_graph: bool = False  # On a GPU, use our Triton kernels and replay the step as a CUDA graph.
 

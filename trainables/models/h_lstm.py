@@ -1,11 +1,11 @@
-from torch import Tensor, nn
+from torch import nn
 
-from trainables.batch import Batch
 from trainables.models import Shape
-from trainables.models.layers import Elements, Recurrent, Stack, dropout_layer
+from trainables.models.chain import Chain
+from trainables.models.layers import Elements, Layer, Level, Recurrent, Stack, dropout_layer
 
 
-class HLSTM(nn.Module):
+class HLSTM(Chain):
     """A bidirectional LSTM over each member set, and another over their last states (HATS, equations 4 and 5).
 
     Shapes: [elements, width] to [member sets, 2 hidden] to [examples, 2 hidden] to [examples, outputs].
@@ -23,7 +23,13 @@ class HLSTM(nn.Module):
         self.dropout = dropout_layer(dropout)
         self.head = nn.Linear(self.upper.width, shape.outputs)
 
-    def forward(self, batch: Batch) -> Tensor:
-        members = self.lower(self.lower_stack(self.elements(batch), batch.members), batch.members)
-        examples = self.upper(self.upper_stack(self.dropout(members), batch.examples), batch.examples)
-        return self.head(self.dropout(examples))
+    def layers(self) -> list[tuple[Layer, Level]]:
+        return [
+            *self.lower_stack.along("members"),
+            (self.lower, "members"),
+            (self.dropout, None),
+            *self.upper_stack.along("examples"),
+            (self.upper, "examples"),
+            (self.dropout, None),
+            (self.head, None),
+        ]

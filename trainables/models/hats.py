@@ -1,11 +1,11 @@
-from torch import Tensor, nn
+from torch import nn
 
-from trainables.batch import Batch
 from trainables.models import Shape
-from trainables.models.layers import AttentionPool, Elements, Recurrent, Stack, dropout_layer
+from trainables.models.chain import Chain
+from trainables.models.layers import AttentionPool, Elements, Layer, Level, Recurrent, Stack, dropout_layer
 
 
-class HATS(nn.Module):
+class HATS(Chain):
     """A bidirectional LSTM with attention pooling at each level (Meng et al. 2019, section 4.1.3).
 
         h_i = sum over j of alpha_ij h_ij  (equations 4 and 6),   y = sum over i of beta_i y_i  (equation 5)
@@ -27,8 +27,15 @@ class HATS(nn.Module):
         self.dropout = dropout_layer(dropout)
         self.head = nn.Linear(self.upper.width, shape.outputs)
 
-    def forward(self, batch: Batch) -> Tensor:
-        states = self.lower(self.lower_stack(self.elements(batch), batch.members), batch.members)
-        members = self.dropout(self.lower_pool(states, batch.members))
-        states = self.upper(self.upper_stack(members, batch.examples), batch.examples)
-        return self.head(self.dropout(self.upper_pool(states, batch.examples)))
+    def layers(self) -> list[tuple[Layer, Level]]:
+        return [
+            *self.lower_stack.along("members"),
+            (self.lower, "members"),
+            (self.lower_pool, "members"),
+            (self.dropout, None),
+            *self.upper_stack.along("examples"),
+            (self.upper, "examples"),
+            (self.upper_pool, "examples"),
+            (self.dropout, None),
+            (self.head, None),
+        ]

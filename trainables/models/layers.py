@@ -1,17 +1,22 @@
 """Layers that models share. Each takes flat rows [rows, width] and, where it needs them, their groups."""
 
+from collections.abc import Callable
 from types import ModuleType
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
 
 from trainables import gpu
-from trainables.batch import Batch, Coded, Deferred, Segments, dense
+from trainables.batch import Batch, Coded, Deferred, Segments, dense, rowwise
 from trainables.data.preprocessing import UNSEEN
 from trainables.kernels import plain
 from trainables.kernels.cells import CELLS
 from trainables.models import Shape
 
+Layer = Callable[..., Any]
+# A layer with a level is called with the batch's groups of that name. One without treats each row by itself.
+Level = Literal["members", "examples", "flat"] | None
 WIDEST_EMBEDDING = 32
 REPEATS = 4  # how often the mean token must occur in a batch for coded rows to pay
 
@@ -97,6 +102,10 @@ class Stack(nn.Module):
             x = self.dropout(layer(x, segments))
         return x
 
+    def along(self, level: Level) -> list[tuple[Layer, Level]]:
+        """Return the same layers as part of a chain."""
+        return [link for layer in self.layers for link in [(layer, level), (self.dropout, None)]]
+
 
 class AttentionPool(nn.Module):
     """The sum of each group's rows x, weighted by the softmax of tanh(W x + b) . c; zeros for an empty group."""
@@ -114,6 +123,18 @@ class AttentionPool(nn.Module):
     def multiply_adds(self, x: Tensor, segments: Segments) -> int:
         """Without the product with c, as format 1 counted it, so that its trials stay comparable with new ones."""
         return len(x) * self.weight.numel()
+
+
+class GatedPool(nn.Module):
+    """The sum of each group's rows x, weighted by the softmax of w(tanh(v(x)) * sigmoid(u(x)))."""
+
+    def __init__(self, v: nn.Linear, u: nn.Linear, w: nn.Linear) -> None:
+        super().__init__()
+        self.v, self.u, self.w = v, u, w
+
+    def forward(self, x: Tensor | Coded, segments: Segments) -> Tensor:
+        scores = rowwise(lambda rows: self.w(self.v(rows).tanh() * self.u(rows).sigmoid()), x)
+        return segments.softmax_sum(dense(x), dense(scores)[:, 0])
 
 
 def from_unit_range(activations: Tensor) -> Tensor:

@@ -1,11 +1,11 @@
-from torch import Tensor, nn
+from torch import nn
 
-from trainables.batch import Batch, dense, rowwise
 from trainables.models import Shape
-from trainables.models.layers import Elements, perceptron
+from trainables.models.chain import Chain
+from trainables.models.layers import Elements, GatedPool, Layer, Level, perceptron
 
 
-class MICNN(nn.Module):
+class MICNN(Chain):
     """Gated attention over all of an example's elements (Ilse et al. 2018), HATS's MI-CNN.
 
         z = sum of a_k h_k,   a = softmax of w . (tanh(V h_k) * sigmoid(U h_k))
@@ -27,7 +27,5 @@ class MICNN(nn.Module):
         self.w = nn.Linear(hidden_size, 1, bias=False)
         self.head = perceptron(hidden_size, hidden_size, shape.outputs, dropout=dropout)
 
-    def forward(self, batch: Batch) -> Tensor:
-        h = rowwise(self.features, self.elements(batch))
-        scores = rowwise(lambda h: self.w(self.v(h).tanh() * self.u(h).sigmoid()), h)
-        return self.head(batch.flat.softmax_sum(dense(h), dense(scores)[:, 0]))
+    def layers(self) -> list[tuple[Layer, Level]]:
+        return [(self.features, None), (GatedPool(self.v, self.u, self.w), "flat"), (self.head, None)]

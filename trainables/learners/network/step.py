@@ -1,15 +1,16 @@
 """One training step: draw a batch in fresh order, take the loss and its gradient, clip it, and update."""
 
 import warnings
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from trainables.batch import Batch
 from trainables.data.preprocessing import Prepared
+from trainables.learners.network.direct import Direct, can_take
 from trainables.learners.network.graphs import Graphs
 from trainables.learners.network.input_dropout import InputDropout
 from trainables.learners.network.optimizers import OPTIMIZERS
@@ -29,24 +30,19 @@ class Step:
     """A step reads nothing back from the device."""
 
     def __init__(
-        self,
-        model: nn.Module,
-        sampler: Sampler,
-        task: Prepared,
-        params: Params,
-        graphs: bool = False,
-        torch_dropout: bool = False,
+        self, model: nn.Module, sampler: Sampler, task: Prepared, params: Params, graphs: bool = False
     ) -> None:
         data = task.data
         self.model, self.sampler, self.peak_rate = model, sampler, params["learning_rate"]
         share, width = params.get("input_dropout", 0), data.sets.reals.shape[1]
-        self._torch_dropout = share if torch_dropout else 0
-        self._dropout = InputDropout(share, width, sampler.device) if share and width and not torch_dropout else None
+        self._dropout = InputDropout(share, width, sampler.device) if share and width else None
         self.targets = data.target.encode(torch.tensor(data.targets), task.preprocessing.scale).to(sampler.device)
         self._loss = data.target.loss(data.targets[data.train], sampler.device)
         parameters: list[Tensor] = [parameter for parameter in model.parameters() if parameter.requires_grad]
         self.optimizer = OPTIMIZERS[params.get("optimizer", "adam")](parameters, params.get("weight_decay", 0))
         self.graphs = Graphs(sampler.device) if graphs else None
+        is_direct = not sampler.static and can_take(model)
+        self.direct = Direct(model, self.optimizer.weights, self.optimizer.gradient) if is_direct else None
 
     def __call__(self, requests: Tensor, learning_rate: Tensor) -> Tensor:
         """Train on `requests`, as Sampler.draw takes them, and return the loss. Both arguments are on the host."""
@@ -79,17 +75,29 @@ class Step:
             batch = self.sampler.gather(chosen)
             if self._dropout:
                 self._dropout.hide(batch.reals, masks)
-            if self._torch_dropout:
-                batch = replace(batch, reals=nn.functional.dropout(batch.reals, self._torch_dropout))
-            loss = self._loss(self.model(batch), self.targets.index_select(0, examples), pace) / count
-            gradients = list(torch.autograd.grad(loss, optimizer.parameters, materialize_grads=True))
-            if losses:
-                torch._foreach_add_(optimizer.gradients, gradients)
-            else:
-                torch._foreach_copy_(optimizer.gradients, gradients)
-            losses.append(loss.detach())
+            loss_of = partial(self._share_of_loss, self.targets.index_select(0, examples), pace, count)
+            losses.append(self._add_gradient(batch, loss_of, is_first=not losses))
         with torch.no_grad():
             total, norm = sum(losses[1:], losses[0]), torch.linalg.vector_norm(optimizer.gradient)
-            optimizer.rejoin()
+            if not self.direct:
+                optimizer.rejoin()
             optimizer.update(learning_rate, (norm / MAX_GRADIENT_NORM).clamp(min=1))
         return total
+
+    def _share_of_loss(self, targets: Tensor, pace: Tensor, count: int, outputs: Tensor) -> Tensor:
+        return self._loss(outputs, targets, pace) / count
+
+    def _add_gradient(self, batch: Batch, loss_of: Callable[[Tensor], Tensor], is_first: bool) -> Tensor:
+        """Return the loss. The first part of a batch replaces the last step's gradient."""
+        optimizer = self.optimizer
+        if self.direct:
+            if is_first:
+                optimizer.gradient.zero_()
+            return self.direct.add_gradient(batch, loss_of)
+        loss = loss_of(self.model(batch))
+        gradients = list(torch.autograd.grad(loss, optimizer.parameters, materialize_grads=True))
+        if is_first:
+            torch._foreach_copy_(optimizer.gradients, gradients)
+        else:
+            torch._foreach_add_(optimizer.gradients, gradients)
+        return loss.detach()

@@ -22,7 +22,7 @@ class Trainer:
         self.batch_size = min(recipe.params["batch_size"], len(examples))
         self.steps = math.ceil(len(examples) / self.batch_size)
         graphs = recipe.cuda_graph and self.device.type == "cuda"
-        self.step = Step(model, sampler, task, recipe.params, graphs, recipe.torch_dropout)
+        self.step = Step(model, sampler, task, recipe.params, graphs)
         self.warm_up = min(WARM_UP, self.step.optimizer.most_warm_up_steps / (recipe.epochs * self.steps))
         self.optimiser_state = self.step.optimizer.state
 
