@@ -10,7 +10,8 @@ from numba.extending import intrinsic
 from trainables.kernels.compiler import kernel
 from trainables.kernels.simd import FLOATS, LANES, Pointer, emit_load, emit_splat, emit_store, pointer
 
-ROWS, VECTORS = 6, 2  # a block's 12 sums, 2 vectors of b and 1 value of a fill AVX2's 16 registers
+# A block has 6 rows of 2 vectors, or 4 rows of 3. Its 12 sums, its vectors of b and one value of a fit AVX2's registers.
+ROWS, VECTORS, SUMS = 6, 3, 12
 DEPTH = 256  # so much of one strip of b stays in the first-level cache
 
 
@@ -46,7 +47,7 @@ def _block(_: Any, rows: Any, vectors: Any, operands: Any) -> Any:
         index, end = values[0].type, builder.append_basic_block()
         switch = builder.switch(builder.add(builder.mul(values[1], index(ROWS)), values[0]), end)
         for r in range(1, ROWS + 1):
-            for v in range(1, VECTORS + 1):
+            for v in range(1, min(VECTORS, SUMS // r) + 1):
                 case = builder.append_basic_block()
                 switch.add_case(index(v * ROWS + r), case)
                 builder.position_at_end(case)
@@ -83,10 +84,13 @@ def matmul(
     parts = max(1, -(-k // DEPTH))
     for part in range(parts):
         first, last = part * k // parts, (part + 1) * k // parts
-        for j in range(0, n, VECTORS * LANES):
-            vectors = min(VECTORS, -(-(n - j) // LANES))
-            right = _shift(b, first * b_row + j)
-            for i in range(0, m, ROWS):
+        j = 0
+        while j < n:
+            remaining = -(-(n - j) // LANES)
+            vectors = VECTORS if remaining == VECTORS else min(2, remaining)  # A block of one vector is slow.
+            right, rows = _shift(b, first * b_row + j), SUMS // VECTORS if vectors == VECTORS else ROWS
+            for i in range(0, m, rows):
                 target, left = _shift(c, i * c_row + j), _shift(a, i * a_row + first * a_column)
                 operands = (target, c_row, left, a_row, a_column, right, b_row, last - first, accumulate or part > 0)
-                _block(min(ROWS, m - i), vectors, operands)
+                _block(min(rows, m - i), vectors, operands)
+            j += vectors * LANES

@@ -100,6 +100,18 @@ def positive(_: Any, value: Any) -> Any:
 
 
 @intrinsic
+def from_lane(_: Any, value: Any, first: Any) -> Any:
+    """The lanes from `first` on, and zeros in those before it."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        limit = emit_splat(builder, builder.sitofp(values[1], FLOAT))
+        kept = builder.fcmp_ordered(">=", FLOATS([float(lane) for lane in range(LANES)]), limit)
+        return builder.select(kept, values[0], ir.Constant(FLOATS, None))
+
+    return vector(vector, types.intp), emit
+
+
+@intrinsic
 def at(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     """A pointer to matrix[row, column]."""
     if matrix.dtype != types.float32 or matrix.ndim != 2 or matrix.layout != "C":

@@ -12,6 +12,7 @@ from trainables.kernels.simd import (
     Vector,
     VectorType,
     clamp,
+    from_lane,
     load,
     low_bits_as_exponent,
     splat,
@@ -79,20 +80,28 @@ def copy(target: Pointer, source: Pointer, width: int) -> None:
 @inline
 def add_scaled(target: Pointer, factor: float, source: Pointer, width: int) -> None:
     """target += factor * source, on exactly `width` floats."""
-    bulk = width - width % LANES
-    for j in range(0, bulk, LANES):
+    if width < LANES:
+        for j in range(LANES - 1):
+            if j < width:
+                target[j] += factor * source[j]
+        return
+    last = width - LANES
+    tail = load(target, last) + factor * load(source, last)  # It may overlap the others, so it is read first.
+    for j in range(0, last, LANES):
         store(target, j, load(target, j) + factor * load(source, j))
-    for j in range(bulk, width):
-        target[j] += factor * source[j]
+    store(target, last, tail)
 
 
 @inline
 def dot(a: Pointer, b: Pointer, width: int) -> float:
-    bulk = width - width % LANES
-    sums = splat(0)
-    for j in range(0, bulk, LANES):
+    if width < LANES:
+        result = np.float32(0)
+        for j in range(LANES - 1):
+            if j < width:
+                result += a[j] * b[j]
+        return result
+    last = width - LANES
+    sums = from_lane(load(a, last) * load(b, last), whole(width) - width)
+    for j in range(0, last, LANES):
         sums = sums + load(a, j) * load(b, j)
-    result = total(sums)
-    for j in range(bulk, width):
-        result += a[j] * b[j]
-    return result
+    return total(sums)
