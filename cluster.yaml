@@ -32,7 +32,7 @@ available_node_types:
     node_config:
       InstanceType: g6.xlarge  # one L4 and four cores: four trials
       ImageId: *image
-      InstanceMarketOptions: {MarketType: spot}
+      InstanceMarketOptions: {MarketType: spot}  # Delete this line for on-demand instances.
       BlockDeviceMappings:
         - DeviceName: /dev/sda1
           Ebs: {VolumeSize: 150, VolumeType: gp3, Encrypted: true}
@@ -49,7 +49,10 @@ file_mounts:
 rsync_exclude: ["**/__pycache__"]
 
 setup_commands:
-  - sudo apt-get -o DPkg::Lock::Timeout=600 update && sudo apt-get -o DPkg::Lock::Timeout=600 install -y python3-venv tmux
+  # A fresh image updates itself while it boots, and `apt-get update` does not wait for that lock.
+  - >-
+    for try in $(seq 120); do sudo apt-get update && break; sleep 5; done;
+    sudo apt-get -o DPkg::Lock::Timeout=600 install -y python3-venv tmux
   - bash ~/set-study/install.sh
 head_setup_commands: []
 
@@ -57,8 +60,9 @@ head_start_ray_commands:
   - ray stop
   # Workers get the head's own image: the role that Ray gives the head may not look one up.
   - image=$(ec2metadata --ami-id) && sed -i "s|resolve:ssm:[a-z0-9_./-]*ami-id|$image|g" ~/ray_bootstrap_config.yaml
+  # Ray's newer autoscaler does not say why AWS refuses a node.
   - >-
-    ulimit -n 65536;
+    ulimit -n 65536; RAY_enable_autoscaler_v2=0
     RAY_health_check_period_ms=1000 RAY_health_check_timeout_ms=3000 RAY_health_check_failure_threshold=3
     ray start --head --port=6379 --dashboard-host=127.0.0.1 --disable-usage-stats
     --autoscaling-config=~/ray_bootstrap_config.yaml

@@ -12,7 +12,7 @@ _USUAL: Settings = {
     "hidden_size": 24,
     "truncate_k": "all",
     "mc_samples": 5,
-    "learning_rate": 0.015,
+    "learning_rate": 0.02,
     "optimizer": "soap",
     "cell": "lstm",
     "input_dropout": 0.5,

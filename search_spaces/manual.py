@@ -37,4 +37,4 @@ def _values(values: Dimension) -> str:
 
 if __name__ == "__main__":
     path = Path(sys.argv[1])
-    path.write_text(with_table(path.read_text()))
+    path.write_text(with_table(path.read_text("utf-8")), "utf-8")

@@ -9,18 +9,21 @@ from study.compute import locating
 from study.config.plan import Plan
 from study.console import command, leaderboard, plan_display
 from study.console.progress import Progress
+from study.outputs import own_code
+from study.outputs.mlflow import Server
 from study.outputs.updater import Updater
 from study.record.store import Record
 from study.search.scheduler import Scheduler
 
 
-def run(root: Path, plan: Plan, address: str | None, tracking_uri: str | None) -> int:
+def run(root: Path, plan: Plan, address: str | None, server: Server | None) -> int:
     """Return the exit code."""
     console, cluster = command.make_console(), locating.cluster(address)
     record = Record(root, plan)
+    own_code.keep(root, plan.spec)
     scheduler = Scheduler(plan, record)
     plan_display.show_continuation(console, plan, record.manifest)
-    with Updater(record, tracking_uri) as outputs:
+    with Updater(record, server) as outputs:
         outputs.catch_up()
         if scheduler.done:
             console.print(f"The study in {root} is finished; {_how_to_extend(scheduler)} extends it.", soft_wrap=True)
@@ -38,7 +41,7 @@ def run(root: Path, plan: Plan, address: str | None, tracking_uri: str | None) -
     leaderboard.show_next_steps(console, root, outputs.analyses)
     rows = (row for analysis in outputs.analyses for row in analysis.summaries if row.pair in plan.spaces)
     failures = [leaderboard.failure(record, row) for row in rows if not row.exported]
-    for line in [*failures, *outputs.complaints]:
+    for line in [*failures, *outputs.remarks, *outputs.complaints]:
         print(line, file=sys.stderr)
     return 1 if failures or outputs.local_feed in outputs.lagging else 0
 
@@ -57,8 +60,8 @@ def _train(scheduler: Scheduler, outputs: Updater, cluster: str | None, console:
     from study.compute.capacity import Capacity
     from study.compute.connection import connected
 
-    with connected(cluster, plan.spec.code):
-        capacity = Capacity(plan.spec.resources.gpus_per_trial, cluster, console.print)
+    with connected(cluster, plan.spec.code) as promise:
+        capacity = Capacity(plan.spec.resources.gpus_per_trial, promise, console.print)
         progress = Progress(scheduler, console, lambda: capacity.slots)
         scheduler.watchers = [outputs, progress]
         with progress.shown():

@@ -9,6 +9,7 @@ from search_spaces import PRESETS
 from study.config import plan, spec
 from study.config.spec import Spec
 from study.console import command, plan_display
+from study.outputs.mlflow import Server
 from study.record import folder
 from trainables.errors import InputError
 
@@ -25,10 +26,13 @@ def main() -> int:
     parser.add_argument(
         "--address",
         metavar="RAY",
-        help='a Ray cluster, or "local" (default: this machine\'s cluster, if it is in one)',
+        help='a Ray cluster, "local", or "slurm" within a job (default: this machine\'s cluster, if it is in one)',
     )
     parser.add_argument(
         "--tracking-uri", metavar="URI", help="an MLflow server that also gets the runs (default: MLFLOW_TRACKING_URI)"
+    )
+    parser.add_argument(
+        "--experiment", metavar="NAME", help="on that server (default: MLFLOW_EXPERIMENT_NAME, or one for this study)"
     )
     parser.add_argument("--dry-run", action="store_true", help="show the data, pairs, spaces and budget, and stop")
     arguments = parser.parse_args()
@@ -40,21 +44,34 @@ def main() -> int:
         stored = folder.read_manifest(root) if (root / folder.MANIFEST).exists() else None
         plan_display.show_plan(command.make_console(), planned, stored)
         return 0
-    return launch(wanted, root, arguments.address, arguments.tracking_uri)
+    return launch(wanted, root, arguments.address, arguments.tracking_uri, arguments.experiment)
 
 
-def launch(wanted: Spec, root: Path, address: str | None = None, tracking_uri: str | None = None) -> int:
+def launch(
+    wanted: Spec, root: Path, address: str | None = None, tracking_uri: str | None = None, experiment: str | None = None
+) -> int:
     """Return the exit code."""
-    planned = plan.make(wanted)
+    server, planned = _server(tracking_uri, experiment), plan.make(wanted)
     try:
         with folder.claim(root, planned) as claimed:
             from study import driver  # The libraries take seconds to import, so every check comes first.
 
-            return driver.run(root, claimed, address, tracking_uri or os.environ.get("MLFLOW_TRACKING_URI"))
+            return driver.run(root, claimed, address, server)
     except Exception as error:  # Each library has its own way to say that a write failed.
         if root.is_dir() and (shutil.disk_usage(root).free < NEARLY_FULL or "No space left" in str(error)):
             raise InputError(f"the disk that holds {root} is full; make room, and the same command resumes") from error
         raise
+
+
+def _server(uri: str | None, experiment: str | None) -> Server | None:
+    if not (uri := uri or os.environ.get("MLFLOW_TRACKING_URI")):
+        if experiment:
+            raise InputError("--experiment names an experiment on a tracking server; give --tracking-uri too")
+        return None
+    experiment = experiment or os.environ.get("MLFLOW_EXPERIMENT_NAME", "")
+    if uri.partition(":")[0] == "databricks" and not experiment.startswith("/"):
+        raise InputError("Databricks needs the path of an experiment, as in --experiment /Shared/churn")
+    return Server(uri, experiment)
 
 
 if __name__ == "__main__":

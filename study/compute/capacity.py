@@ -3,18 +3,18 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import ray
-from ruamel.yaml import YAML
 
+from study.compute import autoscaler
 from trainables.errors import InputError
 
 Node = dict[str, float]  # a node's resources, such as {"CPU": 8, "GPU": 1}
 DEFAULT_GPU_SHARE = 0.25
 JOINING_SECONDS = 60  # how long to wait for listed machines, whose GPUs are unknown until they join
 GRACE_SECONDS = 5  # how long to wait for a usable node if the cluster lists no machines
+REQUEST_SECONDS = 3
 MOST_NODES = 1000
 
 
@@ -67,24 +67,30 @@ def gpu_share(nodes: list[Node], wanted: float | None) -> float | None:
 class Capacity:
     """Tracks how many trials the connected Ray can run at once (`slots`), and each network's GPU share (`gpus`)."""
 
-    def __init__(self, gpus_per_trial: float | None, cluster: str | None, say: Callable[[str], None]) -> None:
-        config = Path.home() / "ray_bootstrap_config.yaml"  # `ray up` leaves it on the head
-        self._promise = Promise.of(YAML(typ="safe").load(config)) if cluster and config.exists() else Promise()
+    def __init__(self, gpus_per_trial: float | None, promise: Promise | None, say: Callable[[str], None]) -> None:
+        """`promise` is None for a private Ray on one machine."""
+        self._promise, self._announce = promise or Promise(), promise is not None
         self.say, self._last_refresh, self.slots = say, 0.0, -1
-        self.gpus = self._choose_gpu_share(gpus_per_trial, cluster is not None)
-        self._announce = cluster is not None
+        self.gpus = self._choose_gpu_share(gpus_per_trial, promise is not None)
+        self._last_request, self._told = 0.0, set[str]()
         self._nodes: dict[str, Node] = {}
         self._working: set[str] = set()  # the nodes on which a worker could use its GPU
         self._failing: set[str] = set()  # and those on which one could not
         self.refresh()
 
-    def demand(self, gpus: float) -> int:
-        """Return how many trials with this share to request. Those that do not fit make the autoscaler add nodes."""
-        return max(slots([*self._nodes.values()], gpus), slots(self._promise.startable, gpus), 1)
+    def room(self, gpus: float) -> int:
+        """Return how many trials with this share fit on the nodes that are running now."""
+        return slots([*self._nodes.values()], gpus)
 
-    def can_hold(self, gpus: float) -> bool:
-        """Whether a trial with this share fits on a node that is running now."""
-        return slots([*self._nodes.values()], gpus) > 0
+    def request(self, wanted: Callable[[], dict[float, int]]) -> None:
+        """Now and then, tell the autoscaler how many runs want each share, and the user why nodes do not start."""
+        if not self._promise.startable or time.monotonic() - self._last_request < REQUEST_SECONDS:
+            return
+        self._last_request, most = time.monotonic(), self._promise.startable
+        autoscaler.request({gpus: min(count, slots(most, gpus)) for gpus, count in wanted().items()})
+        for problem in sorted(autoscaler.problems() - self._told):
+            self.say(problem)
+            self._told.add(problem)
 
     @property
     def spare_cores(self) -> int:
@@ -106,7 +112,7 @@ class Capacity:
             return
         self._nodes, self._last_refresh = _live_nodes(), time.monotonic()
         nodes = [*self._nodes.values()]
-        if (found := slots(nodes, self.gpus) + self.spare_cores) != self.slots and self._announce:
+        if (found := self.room(self.gpus) + self.spare_cores or self.room(0)) != self.slots and self._announce:
             self.say(f"Room for {found} trials on {len(nodes)} nodes" if found else "Waiting for nodes to start")
         self.slots = found
 

@@ -1,13 +1,9 @@
-"""Start a private Ray on this machine, or join an existing cluster."""
+"""Start a private Ray on this machine or on a Slurm job's nodes, or join an existing cluster."""
 
 import logging
 import os
 import secrets
 import signal
-import site
-import subprocess
-import sys
-import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -16,68 +12,58 @@ from typing import Any
 from unittest.mock import patch
 
 import ray
+from ruamel.yaml import YAML
 
+from study.compute import allowance, autoscaler, private, slurm
+from study.compute.capacity import Promise
+from study.compute.locating import SLURM
 from trainables.errors import InputError
-
-_PRIVATE_RAY_ENV = {
-    **dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1"),
-    # Tune's actors ask for an environment of their own, so they cannot use the workers that Ray starts ahead.
-    **dict.fromkeys(["RAY_enable_worker_prestart", "RAY_prestart_worker_first_driver"], "0"),
-    "SPT_NOENV": "1",  # keeps a process's environment when it changes its title; the reaper finds it by that
-}
 
 
 @contextmanager
-def connected(cluster: str | None, code: list[Path]) -> Iterator[None]:
-    """Connect to `cluster` for the duration of the block, or start a private Ray if it is None.
+def connected(cluster: str | None, code: list[Path]) -> Iterator[Promise | None]:
+    """Connect to `cluster` for the duration of the block, and yield the machines that it promises.
 
+    If `cluster` is None, start a private Ray and yield None.
     `code` lists the user's own modules and packages, which Ray copies to the workers.
     """
     options = {"runtime_env": {"py_modules": list(map(str, code))}} if code else {}
-    on_sigterm = signal.getsignal(signal.SIGTERM)
+    on_sigterm, promise = signal.getsignal(signal.SIGTERM), None
     with ExitStack() as stack:
-        home = None if cluster else stack.enter_context(_temporary_home())
+        home = stack.enter_context(private.home()) if cluster in (None, SLURM) else None
         stack.callback(ray.shutdown)
-        if home:
-            start_private(home, **options)
+        if home is None:
+            promise = _join(str(cluster), **options)
+            if promise.startable:
+                stack.enter_context(autoscaler.requests_withdrawn_afterwards())
+        elif cluster == SLURM:
+            nodes = slurm.other_nodes()
+            start_private(home, _node_ip_address=slurm.address_towards(nodes[0]), **options)
+            stack.enter_context(slurm.workers(nodes, ray.get_runtime_context().gcs_address))
+            promise = Promise(listed=1 + len(nodes))
         else:
-            _join(str(cluster), **options)
+            start_private(home, **options)
         if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, on_sigterm)  # restore the handler that Ray replaced
-        yield
+        yield promise
 
 
-@contextmanager
-def _temporary_home() -> Iterator[Path]:
-    """Yield a home folder for a private Ray. On exit, the reaper kills leftover processes and deletes the folder."""
-    home = tempfile.mkdtemp(prefix="study-")
-    with subprocess.Popen(
-        [sys.executable, "-m", "study.compute.reaper", home], stdin=subprocess.PIPE, start_new_session=True
-    ):
-        yield Path(home)
-
-
-def _join(address: str, **options: Any) -> None:
+def _join(address: str, **options: Any) -> Promise:
     try:
         ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL, **options)
     except (ConnectionError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
         raise InputError(f"cannot join the Ray cluster at {address}: {str(error).strip().splitlines()[0]}") from error
+    config = Path.home() / "ray_bootstrap_config.yaml"  # `ray up` leaves it on the head.
+    return Promise.of(YAML(typ="safe").load(config)) if config.exists() else Promise()
 
 
 def start_private(home: Path, **options: Any) -> None:
     """Start Ray on this machine without contacting any other. `home` is an empty folder that must outlive Ray."""
-    # Even with statistics off, Ray asks cloud metadata addresses where it is, unless its home folder has this file.
-    (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
     # Without a token, Ray generates one, writes it to the home folder and prints a message about it.
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
-    # Workers still need some places under the real home: the caches of compiled kernels, and `pip install --user`.
-    places = {
-        "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache")),
-        "TRITON_HOME": os.environ.get("TRITON_HOME", str(Path.home())),
-        "PYTHONUSERBASE": site.getuserbase(),
-    }
+    options = allowance.ray_options() | options
     with (
-        patch.dict(os.environ, HOME=str(home), **places, **_PRIVATE_RAY_ENV),
+        patch.dict(os.environ, private.environment(home)),
         patch(
             # Where ray[default] is installed, agents take seconds to load monitoring that nothing here reads.
             "ray._private.utils.get_dashboard_dependency_error",

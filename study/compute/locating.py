@@ -6,9 +6,11 @@ import tempfile
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from study.compute import slurm
 from trainables.errors import InputError
 
 CONNECT_SECONDS = 5
+SLURM = "slurm"  # As an address, this stands for a private Ray on all nodes of the Slurm job.
 
 
 def cluster(address: str | None) -> str | None:
@@ -21,6 +23,9 @@ def cluster(address: str | None) -> str | None:
         if address and not (found and _is_reachable(found)):
             raise InputError("--address auto: this machine is in no running Ray cluster")
         address = found if found and _is_reachable(found) else None
+    elif address == SLURM:
+        address = SLURM if slurm.other_nodes() else None
+        os.environ["RAY_AUTH_MODE"] = "token"
     elif address == "local":
         address = None
     elif address and "://" in address:

@@ -41,6 +41,7 @@ class _Searcher(_NeverRestored, Searcher):
         self.scheduler, self.placement = scheduler, Placement(scheduler, capacity)
         self.placed: dict[str, Placed] = {}  # by Tune's trial id
         self.trials: dict[str, Trial] = {}
+        self.controller: Any = None
         self.error: Exception | None = None
 
     @contextmanager
@@ -53,7 +54,11 @@ class _Searcher(_NeverRestored, Searcher):
 
     def suggest(self, trial_id: str) -> Any:
         with self.guarded():
-            waiting = [self.placed[key] for key, trial in self.trials.items() if trial.status == Trial.PENDING]
+            for key, stranded in self._waiting().items():
+                if self.placement.is_stranded(stranded):
+                    self.controller.stop_trial(self.trials[key])
+                    self.scheduler.put_back(stranded.run)
+            waiting = [*self._waiting().values()]
             if not self.error and (placed := self.placement.next([*self.placed.values()], waiting)):
                 self.placed[trial_id] = placed
                 return {"job": self._job(placed)}
@@ -65,6 +70,9 @@ class _Searcher(_NeverRestored, Searcher):
         if error and not run.finished and not self.error:  # Workers report their errors, so this one died.
             with self.guarded():
                 self.scheduler.report_death(run, _cause(trial.error_file))
+
+    def _waiting(self) -> dict[str, Placed]:
+        return {key: self.placed[key] for key, trial in self.trials.items() if trial.status == Trial.PENDING}
 
     def _job(self, placed: Placed) -> Job:
         plan, record, run = self.scheduler.plan, self.scheduler.record, placed.run
@@ -86,7 +94,7 @@ class _TrialScheduler(_NeverRestored, FIFOScheduler):
         self.searcher = searcher
 
     def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
-        self.searcher.trials[trial.trial_id] = trial
+        self.searcher.trials[trial.trial_id], self.searcher.controller = trial, tune_controller
 
     def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
         searcher, placed = self.searcher, self.searcher.placed[trial.trial_id]
@@ -170,7 +178,7 @@ def _surviving_lost_reports() -> Iterator[None]:
 
 def _cause(error_file: str | None) -> str:
     """Put Ray's account of a dead worker into a few words. Trial.get_error would read a copy that is made later."""
-    text = Path(error_file).read_text() if error_file else ""
+    text = Path(error_file).read_text(errors="replace") if error_file else ""
     if "running low on memory" in text:
         return "its node ran out of memory"
     if BrokenGpuError.__name__ in text:

@@ -9,6 +9,7 @@ from typing import Any
 import ray
 from ray import tune
 
+from study import collector
 from study.compute import bag_transfer
 from study.compute.capacity import GpuStatus
 from trainables.data.preprocessing import Prepared
@@ -85,6 +86,7 @@ class Worker(tune.Trainable):
     def setup(self, config: dict[str, Any], tasks: Tasks, driver_node: str) -> None:  # type: ignore[override]
         if not config["job"].gpus:  # Ray shows every GPU to an actor that asked for none.
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
+        collector.relax()
         from trainables import gpu, runtime
 
         runtime.configure_process()

@@ -9,6 +9,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.table import Table
 
+from study import collector
 from trainables.errors import InputError
 
 INTERRUPTED, TERMINATED = 128 + signal.SIGINT, 128 + signal.SIGTERM
@@ -19,6 +20,7 @@ def run(main: Callable[[], int]) -> None:
 
     SIGTERM does whatever Ctrl-C does at that moment, but ends with 143.
     """
+    collector.relax()
     interrupted = INTERRUPTED
 
     def terminate(*_: object) -> None:

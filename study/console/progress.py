@@ -76,7 +76,7 @@ class Progress:
         retrainings -= sum(run.outcome.seconds for run in active if not run.is_trial)
         # The search cannot end before its slowest running trial, and cannot outlast the time budget.
         running = [self._full_seconds.get(run.pair, typical) - run.outcome.seconds for run in active if run.is_trial]
-        slots, allowed = max(1, self.slots()), max(0, self.scheduler.deadline - time.monotonic())
+        slots, allowed = max(1, self.slots()), max(0, self.scheduler.clock.seconds_left)
         return max(0, min(max(trials / slots, *running, 0), allowed) + retrainings / slots)
 
     def _count(self, trial: Run) -> None:

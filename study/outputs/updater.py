@@ -9,6 +9,7 @@ from study.analysis.summary import Analysis, Summary, analyse
 from study.config.plan import Pair
 from study.outputs import BEHIND, export, predictions_file, result_tables
 from study.outputs.html import REPORT
+from study.outputs.mlflow import Server
 from study.outputs.mlflow.feed import Feed
 from study.record.runs import Run
 from study.record.store import Record
@@ -29,11 +30,11 @@ def write_files(record: Record, analyses: list[Analysis], report: bool = True) -
 class Updater:
     """Leaving its context waits for MLflow. After an error or an interruption it waits only briefly."""
 
-    def __init__(self, record: Record, tracking_uri: str | None = None) -> None:
+    def __init__(self, record: Record, server: Server | None = None) -> None:
         self.record, self.interrupted = record, False
         (record.root / BEHIND).touch()
         self.local_feed = Feed(record.root)
-        self._feeds = [self.local_feed, Feed(record.root, tracking_uri)] if tracking_uri else [self.local_feed]
+        self._feeds = [self.local_feed, Feed(record.root, server)] if server else [self.local_feed]
         self.lagging: list[Feed] = []  # the feeds that lack something at the end
         self._analyses = {analysis.task: analysis for analysis in analyse(record)}
         self._files_are_stale, self._next_writing = False, 0.0
@@ -53,6 +54,10 @@ class Updater:
     @property
     def complaints(self) -> list[str]:
         return [feed.complaint for feed in self.lagging]
+
+    @property
+    def remarks(self) -> list[str]:
+        return [remark for feed in self._feeds for remark in feed.remarks]
 
     def catch_up(self) -> None:
         """Export and send all that the record holds. What the outputs already have is not written again."""

@@ -16,6 +16,7 @@ from study.record.manifest import ResultEntry
 from study.record.runs import Run, complete
 from study.record.store import Record, SearchResult
 from study.search import members, retraining, selection, suggestions
+from study.search.clock import Clock
 from study.search.pruning import Pruner
 from trainables.errors import InputError
 from trainables.learners.training import Outcome
@@ -50,7 +51,7 @@ class Scheduler:
         self.trials = max(self.budget.trials, *(len(record.trials[search]) for search in searched))
         seed_counts = (len(fold.with_purpose("final")) for pair in plan.spaces for fold in record.result(pair))
         self.seeds = max([self.budget.seeds, *seed_counts])
-        self.deadline = time.monotonic() + 60 * (self.minutes or math.inf) - _seconds_spent(record.runs())
+        self.clock = Clock(self.minutes, record.runs())
 
         self.open = dict.fromkeys(filter(self._is_open, searched))  # the searches that still need trials
         self.open |= dict.fromkeys(filter(self._ensemble_is_open, self.ensembles))
@@ -80,7 +81,7 @@ class Scheduler:
 
     @property
     def out_of_time(self) -> bool:
-        return time.monotonic() > self.deadline
+        return self.clock.seconds_left <= 0
 
     def trial_limit(self, search: Pair) -> int:
         """An ensemble has a trial for each set of members that it has had, and gets one more while it is open."""
@@ -89,6 +90,8 @@ class Scheduler:
             return len(trials) + (
                 search in self.open and (self._awaits_members(search) or self._has_new_members(search))
             )
+        if "trials" not in self.budget.model_fields_set and self._is_solved(search):
+            return len(self.record.trials[search])
         return suggestions.trial_limit(self.plan, search, self.trials)
 
     def next(self, fits: Callable[[Pair], bool] = lambda search: True) -> Run | None:
@@ -107,6 +110,13 @@ class Scheduler:
             self.active[run.name] = run
         return run
 
+    def runs_to_come(self, search: Pair) -> int:
+        """Return how many of a search's runs could be started now, if there were room for all."""
+        queued = sum(run.pair == search for run in (*self._overdue, *self._retrainings))
+        if search in self.open and self._wants_trial(search):
+            return queued + self.trial_limit(search) - len(self.record.trials[search])
+        return queued
+
     def put_back(self, run: Run) -> None:
         """Let a run go on elsewhere, from its last checkpoint."""
         self._overdue.append(self.active.pop(run.name))
@@ -117,6 +127,7 @@ class Scheduler:
 
     def report(self, run: Run, outcome: Outcome, arrays: Arrays | None = None) -> None:
         """Take a run's progress, with its checkpoint or its results. Then `run.finished` says whether to stop it."""
+        self.clock.count(run.name, outcome.seconds)
         run.outcome, run.versions, run.started = outcome, self.versions, run.started or time.time() - outcome.seconds
         if run.is_trial and not run.finished:
             too_late = self.out_of_time and complete(self.record.trials[run.pair])
@@ -145,6 +156,12 @@ class Scheduler:
         else:
             error = f"its process died {ATTEMPTS} times without progress: {cause}"
             self.report(run, replace(run.outcome, state="failed", val_score=None, error=error))
+
+    def _is_solved(self, search: Pair) -> bool:
+        data, trials = self.plan.datasets[search.task], complete(self.record.trials[search])
+        score = max((run.outcome.val_score or 0 for run in trials), default=0)
+        has_parts = self.plan.inner_folds[search.task] > 1  # The loss then decides, and that can always fall.
+        return not has_parts and data.target.is_solved(score, data.targets[data.splits[search.fold or 0][1]])
 
     def _is_open(self, search: Pair) -> bool:
         """A search that the time budget ended opens again only under a larger one."""
@@ -242,11 +259,3 @@ def _take(queue: deque[Run], fits: Callable[[Pair], bool]) -> Run | None:
     if run:
         queue.remove(run)
     return run
-
-
-def _seconds_spent(runs: list[Run]) -> float:
-    """Return the time during which at least one of these runs was training."""
-    spent, reached = 0.0, 0.0
-    for start, end in sorted((run.started, run.started + run.outcome.seconds) for run in runs):
-        spent, reached = spent + max(0, end - max(start, reached)), max(reached, end)
-    return spent

@@ -7,6 +7,7 @@ import sys
 import venv
 from pathlib import Path
 
+ROOT = Path(__file__).parents[2]
 ADDRESSES = {"laptop": "192.0.2.9", "head": "192.0.2.10", "worker": "192.0.2.11"}  # as cluster/lab.yaml has them
 VARIABLES = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -18,7 +19,7 @@ VARIABLES = {
     "PIP_NO_BUILD_ISOLATION": "0",  # pip reads this as "build isolation: no"
 }
 BOOT = """
-hostname {name}
+hostname {name}; mount --bind {folder}/../shared /srv
 mount --bind {folder}/home /mnt; mount --bind {folder}/passwd /etc/passwd; mount --bind {folder}/hosts /etc/hosts
 mount -t tmpfs none /run; mount -t tmpfs none /dev/shm; mount --bind {folder}/tmp /tmp; mkdir /run/sshd
 export HOME=/mnt; cd
@@ -30,11 +31,18 @@ def shell(script):
     subprocess.run(["bash", "-ec", script], check=True)
 
 
+def apart(module, *arguments):
+    """Run a module as the first process of new network, mount and PID namespaces. All that it starts ends with it."""
+    unshare = ["unshare", "--net", "--pid", "--mount", "--fork", "--mount-proc", "--kill-child"]
+    subprocess.run([*unshare, sys.executable, "-m", module, *map(str, arguments)], cwd=ROOT, check=True)
+
+
 class Network:
     """To be made by the first process of new network, mount and PID namespaces."""
 
     def __init__(self, folder):
-        self.folder, self.running = folder, {}
+        self.folder, self.shared, self.running = folder, folder / "shared", {}  # All hosts have `shared` as /srv.
+        self.shared.mkdir()
         shell(f"""
             mount -t tmpfs none /run; ip link add bridge0 type bridge; ip link set bridge0 up
             ssh-keygen -q -t ed25519 -N '' -f {folder}/key
@@ -53,8 +61,8 @@ class Network:
 
     def start(self, name, script, **options):
         boot = BOOT.format(name=name, folder=self.folder / name)
-        apart = ["unshare", "--uts", "--pid", "--mount", "--fork", "--mount-proc", "--kill-child"]
-        return subprocess.Popen(["ip", "netns", "exec", name, *apart, "bash", "-ec", boot + script], **options)
+        unshare = ["unshare", "--uts", "--pid", "--mount", "--fork", "--mount-proc", "--kill-child"]
+        return subprocess.Popen(["ip", "netns", "exec", name, *unshare, "bash", "-ec", boot + script], **options)
 
     def power_on(self, name):
         self.running[name] = self.start(name, f"{SSHD} & wait")

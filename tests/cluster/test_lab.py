@@ -11,11 +11,10 @@ import pandas as pd
 import pytest
 
 from study.record.store import Record
-from tests.cluster.hosts import Network
+from tests.cluster.hosts import ROOT, Network, apart
 from tests.e2e.commands import assert_each_trial_once, eventually, run, write_bags
 from trainables.storage import from_array, load_arrays
 
-ROOT = Path(__file__).parents[2]
 STUDY = """
 models: [hats, {model: own_code:SoftMaximum, name: own, space: {sharpness: [1]}}]
 tasks: [{task: table, name: bags, path: rows.csv, example: bag, target: y, folds: 1}]
@@ -81,8 +80,7 @@ def scenario(folder):
 @pytest.mark.slow
 @pytest.mark.skipif(os.geteuid() or not Path("/usr/sbin/sshd").exists(), reason="needs root, sshd, rsync and iproute2")
 def test_a_study_on_two_machines_loses_nothing_when_the_worker_is_powered_off(tmp_path):
-    apart = ["unshare", "--net", "--pid", "--mount", "--fork", "--mount-proc", "--kill-child"]
-    subprocess.run([*apart, sys.executable, "-m", "tests.cluster.test_lab", tmp_path], cwd=ROOT, check=True)
+    apart("tests.cluster.test_lab", tmp_path)
 
     home = tmp_path / "laptop/home"
     assert_each_trial_once(home / "runs/s", trials=6, pairs=2)

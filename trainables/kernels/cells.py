@@ -58,9 +58,16 @@ class Cell:
     truncated: bool = False  # no gradient flows from the pre-activations back to h
 
 
+def torch_module(kind: type[nn.Module], width: int, hidden: int) -> Any:
+    """Torch scales the weights of x by the hidden size, which would leave a cell with few inputs all but linear."""
+    module: Any = kind(width, hidden, batch_first=True)
+    nn.init.normal_(module.weight_ih_l0, std=width**-0.5)
+    return module
+
+
 def lstm_module(width: int, hidden: int) -> nn.Module:
     """The forget gate starts open: in a set, the first element matters as much as the last."""
-    lstm: Any = nn.LSTM(width, hidden, batch_first=True)
+    lstm = torch_module(nn.LSTM, width, hidden)
     with torch.no_grad():
         lstm.bias_hh_l0[hidden : 2 * hidden] += 2
     return lstm
@@ -155,7 +162,7 @@ def lstm97_backward(gates: Values, h: Value, c: Value, new_c: Value, dh: Value, 
 
 CELLS = {
     "lstm": Cell(lstm_module, lstm_weights, 4, lstm_gates, lstm_update, lstm_backward),
-    "gru": Cell(partial(nn.GRU, batch_first=True), gru_weights, 4, gru_gates, gru_update, gru_backward),
+    "gru": Cell(partial(torch_module, nn.GRU), gru_weights, 4, gru_gates, gru_update, gru_backward),
     "logistic": Cell(
         partial(Stepwise, "logistic", 0.5), Stepwise.weights, 1, logistic_gates, logistic_update, logistic_backward
     ),

@@ -10,7 +10,7 @@ from numba.extending import intrinsic
 from trainables.kernels.compiler import kernel
 from trainables.kernels.simd import FLOATS, LANES, Pointer, emit_load, emit_splat, emit_store, pointer
 
-# A block has 6 rows of 2 vectors, or 4 rows of 3. Its 12 sums, its vectors of b and one value of a fit AVX2's registers.
+# A block has 6 rows of 2 vectors, or 4 rows of 3. Its 12 sums, its vectors of b and one value of a fill 16 registers.
 ROWS, VECTORS, SUMS = 6, 3, 12
 DEPTH = 256  # so much of one strip of b stays in the first-level cache
 

@@ -95,7 +95,7 @@ def add_scaled(target: Pointer, factor: float, source: Pointer, width: int) -> N
 @inline
 def dot(a: Pointer, b: Pointer, width: int) -> float:
     if width < LANES:
-        result = np.float32(0)
+        result = total(splat(0))
         for j in range(LANES - 1):
             if j < width:
                 result += a[j] * b[j]

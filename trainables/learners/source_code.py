@@ -43,27 +43,38 @@ def fingerprint(path: str) -> str:
     Comments, docstrings, layout and the module's unrelated classes do not count.
     A module without a source file, such as a notebook, gives "".
     """
-    name, _, attribute = path.partition(":")
+    sources = {name: ast.unparse(tree) for name, tree in _reached(*path.partition(":")[::2]).items() if tree}
+    return hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()[:16] if sources else ""
+
+
+def imported_packages(path: str) -> set[str]:
+    """Return the top-level names that the module in `module:name` imports, also through its neighbours, and its own."""
+    return {name.partition(".")[0] for name in _reached(path.partition(":")[0], None)}
+
+
+def _reached(name: str, attribute: str | None) -> dict[str, ast.Module | None]:
+    """Follow a module's imports, or those that its `attribute` needs. Only its neighbours have their source given."""
     top = sys.modules[name.partition(".")[0]]
     home = _home(top)
     if home is None:
-        return ""
+        return {}
     installed = home.name in ("site-packages", "dist-packages")  # Its neighbours there are other libraries.
-    sources: dict[str, str] = {}
+    found: dict[str, ast.Module | None] = {}
     waiting = [name]
     while waiting:
-        name = waiting.pop()
-        package, file = name.partition(".")[0], _source_file(home, name)
-        if name in sources or not file or package in LIBRARIES or (installed and package != top.__name__):
+        if (name := waiting.pop()) in found:
+            continue
+        package, file, is_first = name.partition(".")[0], _source_file(home, name), not found
+        found[name] = None
+        if not file or package in LIBRARIES or (installed and package != top.__name__):
             continue
         try:
-            tree = ast.parse(file.read_bytes())
+            tree = _without_docstrings(ast.parse(file.read_bytes()))
         except SyntaxError:  # It cannot have been imported, so it has no part in the model.
             continue
-        tree = _without_docstrings(tree)
-        sources[name] = ast.unparse(tree if sources else _needed_by(attribute.partition(".")[0], tree))
+        found[name] = _needed_by(attribute.partition(".")[0], tree) if is_first and attribute is not None else tree
         waiting += _imports(tree, name if file.stem == "__init__" else name.rpartition(".")[0])
-    return hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()[:16] if sources else ""
+    return found
 
 
 def _home(top: ModuleType) -> Path | None:

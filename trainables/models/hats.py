@@ -23,6 +23,9 @@ class HATS(Chain):
         self.lower_pool = AttentionPool(self.lower.width)
         self.upper_stack = Stack(self.lower.width, hidden_size, depth, dropout, bidirectional=True, cell=cell)
         self.upper = Recurrent(self.upper_stack.width, hidden_size, bidirectional=True, last=False, cell=cell)
+        for name, weight in self.upper.named_parameters():
+            if "weight_ih" in name:  # Attention starts as a mean, which leaves little of what tells sets apart.
+                weight.data *= 2
         self.upper_pool = AttentionPool(self.upper.width)
         self.dropout = dropout_layer(dropout)
         self.head = nn.Linear(self.upper.width, shape.outputs)

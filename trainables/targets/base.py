@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 # A batch's summed loss. It takes the outputs, the encoded targets, and the learning rate as a share of its peak.
 Loss = Callable[["Tensor", "Tensor", "Tensor"], "Tensor"]
 
+PERFECT = 0.9999  # A correlation never quite reaches 1.
+
 
 class Scale(NamedTuple):
     """The mean and the standard deviation of the training examples' values."""
@@ -74,6 +76,15 @@ class Target(ABC):
     def strata(self, values: np.ndarray) -> np.ndarray:
         """Return a number for each example, such that examples with like targets have like numbers."""
         return values
+
+    def is_solved(self, score: float, values: np.ndarray) -> bool:
+        """Whether this score on these examples leaves nothing to gain.
+
+        A perfect score shows that only if a hundred of the examples are not of the commonest kind.
+        """
+        if self.format1 or METRICS[self.metric].scale == "loss" or score < PERFECT:
+            return False
+        return len(values) - np.unique(self.strata(values), return_counts=True)[1].max() >= 100
 
     def absent(self, values: np.ndarray) -> np.ndarray:
         """Return one value for each class that does not occur."""

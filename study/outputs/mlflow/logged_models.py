@@ -2,6 +2,8 @@
 
 import re
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
@@ -9,39 +11,75 @@ import mlflow.pyfunc
 import numpy as np
 from mlflow import MlflowClient
 from mlflow.entities import LoggedModelOutput
+from mlflow.exceptions import MlflowException
 from mlflow.models import Model, ModelSignature
 from mlflow.types.schema import AnyType, ColSpec, Schema
 
+import trainables
+from study.outputs import own_code
+from study.outputs.mlflow import REMARK
+from study.record import folder
 from trainables.data.schema import key
 from trainables.learners import export_file
 from trainables.readers.arrays.frames import FEATURES
 from trainables.readers.text_table import FILE
 
 NAME = "model"
+# These are what prediction imports.
+PACKAGES = (
+    *("h5py", "mlflow", "numba", "numpy", "pandas", "platformdirs", "pyarrow", "python-calamine"),
+    *("filelock", "scikit-learn", "scipy", "skops", "torch", "tqdm"),
+)
+BEFORE_VERSION_3 = (
+    "The tracking server is older than MLflow 3, so it cannot list the models on their own page. "
+    "Each is an artifact of its pair's run, and the run's tag model_uri names it."
+)
 
 
-def log(client: MlflowClient, experiment: str, run: str, path: Path, trials: int, version_key: str) -> str:
+def log(client: MlflowClient, experiment: str, run: str, root: Path, path: Path, trials: int, version_key: str) -> str:
     """Log the file as a model of a pair's run, and return its URI. It replaces one with the same `version_key`."""
-    for earlier in client.search_logged_models([experiment], f"source_run_id = '{run}'"):
+    header = export_file.read_header(path)
+    try:
+        logged = client.search_logged_models([experiment], f"source_run_id = '{run}'")
+    except MlflowException as error:
+        if error.error_code != "ENDPOINT_NOT_FOUND":
+            raise
+        print(f"{REMARK}{BEFORE_VERSION_3}", flush=True)
+        with _saved(root, path, Model(run_id=run)) as saved:
+            client.log_artifacts(run, saved, f"{NAME}-{version_key}")
+        return f"runs:/{run}/{NAME}-{version_key}"
+    for earlier in logged:
         if earlier.tags.get("study.model_runs") == version_key:
             client.delete_logged_model(earlier.model_id)
-    header = export_file.read_header(path)
     tags = {"task": header.task, "model": header.model, "trials": str(trials), "study.model_runs": version_key}
     tags[f"test_{header.signature.target.metric}"] = str(header.test_score)
     identifier = client.create_logged_model(experiment, NAME, run, tags).model_id
+    with _saved(root, path, Model(run_id=run, model_id=identifier)) as saved:
+        client.log_model_artifacts(identifier, saved)
+    client.finalize_logged_model(identifier, "READY")
+    client.log_outputs(run, [LoggedModelOutput(identifier, trials)])
+    return f"models:/{identifier}"
+
+
+@contextmanager
+def _saved(root: Path, path: Path, model: Model) -> Iterator[str]:
+    """Yield a folder that holds the model with all of its code. It requires published packages only."""
+    header = export_file.read_header(path)
+    names = folder.read_manifest(root).models_of(header.task) if header.learner.combines else [header.model]
+    code, packages = own_code.of(root, names)
+    # A label such as +cpu names a build that no package index has.
+    pinned = [f"{name}=={version(name).partition('+')[0]}" for name in PACKAGES]
     with tempfile.TemporaryDirectory() as scratch:
         mlflow.pyfunc.save_model(
             scratch,
             loader_module="trainables.predictor",
             data_path=path,
-            mlflow_model=Model(run_id=run, model_id=identifier),
+            code_paths=[str(place) for place in (Path(trainables.__file__).parent, *code)],
+            mlflow_model=model,
             signature=_signature(header.signature),
-            pip_requirements=[f"set-study=={version('set-study')}"],
+            pip_requirements=[*pinned, *(line for line in packages if line.partition("==")[0] not in PACKAGES)],
         )
-        client.log_model_artifacts(identifier, scratch)
-    client.finalize_logged_model(identifier, "READY")
-    client.log_outputs(run, [LoggedModelOutput(identifier, trials)])
-    return f"models:/{identifier}"
+        yield scratch
 
 
 def _signature(signature: export_file.Signature) -> ModelSignature:

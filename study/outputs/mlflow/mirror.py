@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 from filelock import FileLock
 
 from study.analysis.summary import Summary
+from study.outputs.mlflow import Server
 from study.outputs.mlflow.writer import Writer
 from study.record.runs import Run
 
@@ -49,7 +50,7 @@ def _write(writer: Writer, waiting: dict[object, Message]) -> None:
         del waiting[key]
 
 
-def main(root: Path, server: str) -> int:
+def main(root: Path, server: Server | None) -> int:
     inbox: queue.SimpleQueue[Message] = queue.SimpleQueue()
     ended, source = threading.Event(), open(0, "rb", closefd=False)  # noqa: SIM115  (sys.stdin would hold up the exit)
     threading.Thread(target=_receive, args=(source, inbox, ended), daemon=True).start()
@@ -70,7 +71,7 @@ def main(root: Path, server: str) -> int:
             except Exception as error:  # a server can fail in any way, and at any point of a write
                 if not server:
                     raise
-                writer, secret = None, urlsplit(server).password
+                writer, secret = None, urlsplit(server.uri).password
                 print(time.strftime("%X"), str(error).replace(secret, "***") if secret else error, flush=True)
                 if deadline and time.monotonic() > deadline:
                     return 1
@@ -78,4 +79,5 @@ def main(root: Path, server: str) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1]), os.environ["MLFLOW_TRACKING_URI"]))
+    uri, experiment = (os.environ.get(f"MLFLOW_{name}", "") for name in ("TRACKING_URI", "EXPERIMENT_NAME"))
+    sys.exit(main(Path(sys.argv[1]), Server(uri, experiment) if uri else None))

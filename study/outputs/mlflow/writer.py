@@ -1,6 +1,7 @@
 """The study as MLflow runs: one per pair, with its trials and final runs under it.
 
-Runs are found again by a key among their tags, and a run's status is set last, so any write can be repeated.
+Runs are found again by two of their tags, the study's id and a key. A run's status is set last, so any write can be
+repeated.
 """
 
 import hashlib
@@ -17,7 +18,7 @@ from mlflow.entities import Run as MlflowRun
 from study.analysis.summary import Summary
 from study.config.plan import Pair
 from study.outputs import export
-from study.outputs.mlflow import ARTIFACTS, DATABASE, EXPERIMENT_ID, saved_views
+from study.outputs.mlflow import ARTIFACTS, DATABASE, EXPERIMENT_ID, Server, saved_views
 from study.outputs.mlflow.relocation import relocate
 from study.record import damage, folder
 from study.record.runs import Run
@@ -25,7 +26,8 @@ from trainables.learners import BASELINES
 from trainables.storage import building
 
 # Tags for our own use: how a run is found again, and what was last written of a pair's summary and of its model.
-KEY, DIGEST, MODEL_RUNS, MODEL_BYTES = "study.key", "study.digest", "study.model_runs", "study.model_bytes"
+STUDY, KEY = "study.id", "study.key"
+DIGEST, MODEL_RUNS, MODEL_BYTES = "study.digest", "study.model_runs", "study.model_bytes"
 
 
 @dataclass
@@ -46,12 +48,12 @@ class _Known:
 
 
 class Writer:
-    def __init__(self, root: Path, server: str = "") -> None:
+    def __init__(self, root: Path, server: Server | None = None) -> None:
         """Write to the folder's own database, unless a server is given."""
         self.root, self.manifest, self.local = root, folder.read_manifest(root), not server
         name, tags = f"Study {self.manifest.name}", dict(saved_views.TAGS)
         if server:
-            self.client, name = MlflowClient(server), f"{name} ({self.manifest.id})"
+            self.client, name = MlflowClient(server.uri), server.experiment or f"{name} ({self.manifest.id})"
             found = self.client.get_experiment_by_name(name)
             self.experiment = found.experiment_id if found else self.client.create_experiment(name, tags=tags)
         else:
@@ -63,10 +65,12 @@ class Writer:
             relocate(root, root / DATABASE)
             self.client, self.experiment = MlflowClient(folder.sqlite_url(root / DATABASE)), EXPERIMENT_ID
         self.known: dict[str, _Known] = {}
-        token = None
+        # In a study's own experiment, runs of format 1 do not say whose they are.
+        token, query = None, f"tags.`{STUDY}` = '{self.manifest.id}'" if server and server.experiment else ""
         while True:
-            page = self.client.search_runs([self.experiment], run_view_type=ViewType.ALL, page_token=token)
-            self.known |= {run.data.tags[KEY]: _Known.of(run) for run in page if KEY in run.data.tags}
+            page = self.client.search_runs([self.experiment], query, ViewType.ALL, page_token=token)
+            own = (run for run in page if run.data.tags.get(STUDY, self.manifest.id) == self.manifest.id)
+            self.known |= {run.data.tags[KEY]: _Known.of(run) for run in own if KEY in run.data.tags}
             if not (token := page.token):
                 break
 
@@ -133,7 +137,7 @@ class Writer:
         from study.outputs.mlflow import logged_models  # It is slow to import.
 
         path = export.path_of(self.root, summary.pair)
-        uri = logged_models.log(self.client, self.experiment, entry.id, path, summary.trials, runs)
+        uri = logged_models.log(self.client, self.experiment, entry.id, self.root, path, summary.trials, runs)
         size = {MODEL_BYTES: self._model_bytes(uri)} if self.local else {}
         self._log(entry, [], {}, {"model_uri": uri, MODEL_RUNS: runs, **size})
 
@@ -154,7 +158,7 @@ class Writer:
     def _model_bytes(self, uri: str) -> str:
         """Return the size of a logged model's files in the study folder."""
         files = (self.root / ARTIFACTS / "models" / uri.removeprefix("models:/")).rglob("*")
-        return str(sum(path.stat().st_size for path in files if path.is_file()))
+        return str(sum(path.stat().st_size for path in files if path.is_file() and "__pycache__" not in path.parts))
 
     def _pair(self, pair: Pair) -> _Known:
         return self._find_or_create(str(pair), self._tags(pair) | {"kind": "pair"}, time.time())
@@ -171,7 +175,8 @@ class Writer:
 
     def _find_or_create(self, key: str, tags: dict[str, str], started: float) -> _Known:
         if key not in self.known:
-            run = self.client.create_run(self.experiment, _milliseconds(started), {KEY: key, **tags}, key)
+            tags = {STUDY: self.manifest.id, KEY: key, "study": self.manifest.name, **tags}
+            run = self.client.create_run(self.experiment, _milliseconds(started), tags, key)
             self.known[key] = _Known.of(run)
         return self.known[key]
 

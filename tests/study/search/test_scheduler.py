@@ -9,14 +9,17 @@ import optuna
 import pytest
 
 from study.analysis.summary import analyse
+from study.config import plan, spec
 from study.config.plan import Pair
 from study.config.spec import Budget
 from study.outputs import result_tables
 from study.record import folder
 from study.record.runs import Run
+from study.record.store import Record
+from study.search import clock
 from study.search.pruning import Pruner
 from study.search.recipes import recipe
-from study.search.scheduler import ATTEMPTS
+from study.search.scheduler import ATTEMPTS, Scheduler
 from study.search.selection import last_sound_epoch, winner
 from tests.study.studies import advance, drive, open_search, summaries, summary_of
 from trainables.learners.training import Outcome
@@ -77,8 +80,9 @@ def test_a_checkpoint_is_kept_until_its_run_ends(tmp_path):
 
 
 def test_a_time_budget_ends_the_search_with_a_tested_winner_and_a_larger_one_goes_on(tmp_path):
+    """Three trials begin before the first reports that it has trained."""
     record = drive(open_search(tmp_path, minutes=1e-9)).record
-    assert [len(runs) for runs in (*record.trials.values(), *record.retrainings.values())] == [1, 1, 2, 2]
+    assert [len(runs) for runs in (*record.trials.values(), *record.retrainings.values())] == [2, 1, 2, 2]
     assert len(summaries(record)) == 2 and open_search(tmp_path, minutes=1e-9).done
     assert [len(runs) for runs in drive(open_search(tmp_path)).record.trials.values()] == [5, 5]
 
@@ -188,3 +192,27 @@ def test_the_best_third_goes_on_from_a_rung_also_after_a_resume():
     pruner, expected = Pruner([3], []), [False, True, False, False, True, True]
     assert [pruner.stops(run) for run in trials] == expected
     assert [Pruner([3], trials[:i]).stops(run) for i, run in enumerate(trials)] == expected
+
+
+def test_time_in_which_nothing_trains_does_not_count(tmp_path, monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr(clock.time, "monotonic", lambda: now[0])
+    search = open_search(tmp_path, minutes=1, search="random")
+    runs = search.next(), search.next()
+    for run, moment, seconds, left in [(0, 600, 10, 49), (1, 602, 12, 47), (0, 630, 40, 19), (1, 5000, 15, 15)]:
+        now[0] = moment  # The nodes take ten minutes to start, and are later lost for an hour.
+        search.report(runs[run], Outcome(seconds=seconds))
+        assert search.clock.seconds_left == left
+
+
+@pytest.mark.parametrize(("given", "trials"), [({}, 1), ({"trials": 4}, 4)])
+def test_a_search_ends_once_its_task_is_solved_unless_the_trials_are_given(tmp_path, given, trials):
+    task = {"task": "union_sum", "examples": 1000}
+    content = {"models": ["hats"], "tasks": [task], "seeds": 1, "space": {"hidden_size": 64}} | given
+    with folder.claim(tmp_path, plan.make(spec.parse(content, "s", tmp_path))) as claimed:
+        search = Scheduler(claimed, Record(tmp_path, claimed))
+        while run := search.next():
+            while not run.finished:
+                advance(search, run)
+        assert search.done and [len(runs) for runs in search.record.trials.values()] == [trials]
+        assert Scheduler(claimed, Record(tmp_path, claimed)).done

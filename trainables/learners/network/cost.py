@@ -7,7 +7,8 @@ from typing import Any
 
 import torch
 from torch import nn
-from torch.utils.flop_counter import FlopCounterMode
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.flop_counter import flop_registry, get_shape
 
 from trainables.batch import Batch
 from trainables.models import Shape
@@ -42,25 +43,38 @@ _FORMULAS: dict[Any, Callable[..., int]] = {
 }
 
 
-def _as_flops(formula: Callable[..., int]) -> Callable[..., int]:
-    return lambda *shapes, **_: 2 * formula(*shapes)
+class _Counter(TorchDispatchMode):
+    """It has the formulas of torch's FlopCounterMode, which would take each worker seconds to import the compiler."""
+
+    total = 0
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False
+
+    def __torch_dispatch__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result, operation = function(*args, **kwargs or {}), function.overloadpacket
+        if operation in _FORMULAS:
+            self.total += _FORMULAS[operation](*map(get_shape, args))
+        elif operation in flop_registry:
+            self.total += flop_registry[operation](*args, **kwargs or {}, out_val=result) // 2
+        return result
 
 
 def multiply_adds(model: nn.Module, batch: Batch) -> int:
-    """Count the products in one pass with torch's counter.
+    """Count the products in one pass.
 
-    That counter cannot see into our kernels, so their layers count themselves, in a method `multiply_adds`.
+    The counter cannot see into our kernels, so their layers count themselves, in a method `multiply_adds`.
     """
-    counter = FlopCounterMode(display=False, custom_mapping={op: _as_flops(f) for op, f in _FORMULAS.items()})
-    correction = 0
+    counter, correction = _Counter(), 0
 
     def enter(layer: Any, arguments: tuple[Any, ...], named: dict[str, Any]) -> None:
         nonlocal correction
-        correction += counter.get_total_flops() + 2 * layer.multiply_adds(*arguments, **named)
+        correction += counter.total + layer.multiply_adds(*arguments, **named)
 
     def leave(*_: Any) -> None:
         nonlocal correction
-        correction -= counter.get_total_flops()
+        correction -= counter.total
 
     with ExitStack() as stack, torch.no_grad():
         for layer in model.modules():
@@ -70,11 +84,9 @@ def multiply_adds(model: nn.Module, batch: Batch) -> int:
         # torch's fast path runs a whole transformer layer as one operation, which hides its parts.
         stack.callback(torch.backends.mha.set_fastpath_enabled, torch.backends.mha.get_fastpath_enabled())
         torch.backends.mha.set_fastpath_enabled(False)
-        for parameter in (parameter for parameter in model.parameters() if parameter.requires_grad):
-            stack.callback(parameter.requires_grad_(False).requires_grad_, True)  # The counter fails on their views.
         with counter:
             model(batch)
-    return (counter.get_total_flops() + correction) // 2
+    return counter.total + correction
 
 
 def cost_per_pass(model: nn.Module, shape: Shape) -> float:

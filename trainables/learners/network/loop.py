@@ -104,7 +104,7 @@ class NetworkTraining(Training):
     def is_trained(self) -> bool:
         epochs = len(self.outcome.curve)
         waited = 0 if self.recipe.refit else epochs - self.monitor.progressed
-        return epochs == self.recipe.epochs or waited >= (self.recipe.patience or math.inf)
+        return epochs == self.recipe.epochs or waited >= (self.recipe.patience or math.inf) or self._is_solved()
 
     def restore_best(self) -> None:
         self.model.load_state_dict(self._best_weights)
@@ -161,6 +161,12 @@ class NetworkTraining(Training):
         self.model.load_state_dict(tensors("weights"))
         for name, tensor in tensors("optimiser").items():
             self._optimiser_state()[name].copy_(tensor)
+
+    def _is_solved(self) -> bool:
+        """A study without patience asks for all epochs. One with inner parts goes by the loss, which can still fall."""
+        if not self.recipe.patience or self.recipe.parts:
+            return False
+        return self.target.is_solved(self.monitor.best[0], self.data.targets[self.validation[self._monitored]])
 
     def _rng(self, stream: str, *more: int) -> np.random.Generator:
         return np.random.default_rng([self.recipe.seed, _STREAMS[stream], *more])

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.optim.adam import adam
 
 LONGEST_SIDE = 256  # A longer side of a matrix, such as a wide input or a vocabulary, is not rotated.
-REFRESH = 10  # steps between new estimates of the bases
+REFRESH = 20  # steps between new estimates of the bases
 MEMORY = 0.95  # of SOAP's statistics and moments
 
 

@@ -58,7 +58,7 @@ def test_a_training_resumed_after_every_epoch_ends_with_the_same_weights(name, o
 
 
 def test_input_dropout_hides_reals_in_training_alone():
-    training, hidden = start(prepare(dataset(examples=900)), job(input_dropout=0.25)), {True: [], False: []}
+    training, hidden = start(prepare(dataset(examples=900)), job("j_lstm", input_dropout=0.25)), {True: [], False: []}
     training.model.register_forward_pre_hook(lambda model, given: hidden[model.training].append(given[0].reals == 0))
     training.advance()
     assert (
@@ -180,3 +180,11 @@ def test_every_epoch_shows_every_example_in_a_fresh_order():
     first, second = torch.cat(seen, 1).chunk(2, 1)
     assert set(first[0].tolist()) == set(second[0].tolist()) == set(range(30))
     assert len(torch.cat(seen, 1)[1:].unique()) == 2 * 2 * 32
+
+
+@pytest.mark.parametrize(("patience", "examples", "stops"), [(20, 900, True), (None, 900, False), (20, 300, False)])
+def test_a_training_ends_once_enough_validation_examples_are_all_right(patience, examples, stops):
+    data = dataset("classes", examples)
+    data.sets.reals[:, 1] = data.targets.repeat(data.sets.elements())
+    scores = [row["val_accuracy"] for row in trained(data, job("mi_cnn", 8, patience)).outcome.curve]
+    assert scores.index(1) < 7 and len(scores) == (scores.index(1) + 1 if stops else 8)

@@ -29,7 +29,7 @@ class Reference:
         self.weights = self.weights * (1 - 0.1 * 0.01) - 0.01 * change
         for side, matrix in enumerate((gradient, gradient.T)):
             self.statistics[side] = MEMORY * self.statistics[side] + (1 - MEMORY) * matrix @ matrix.T
-            if len(matrix) <= self.longest and (self.steps in (1, 2, 4, 8) or self.steps % REFRESH == 0):
+            if len(matrix) <= self.longest and (self.steps in (1, 2, 4, 8, 16) or self.steps % REFRESH == 0):
                 self.renew(side)
         if self.steps == 1:
             self.mean = self.square = 0 * self.weights

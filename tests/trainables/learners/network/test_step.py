@@ -125,8 +125,8 @@ def test_without_triton_the_static_step_of_hats_has_at_most_100_operations(monke
 
 @pytest.mark.parametrize("optimizer", ["adam", "soap"])
 def test_a_parameter_that_the_network_moves_elsewhere_still_trains(optimizer):
-    usual, moving = step_of("hats", optimizer=optimizer), step_of("hats", optimizer=optimizer)
-    weight = moving.model.head.weight
+    usual, moving = step_of("j_lstm", optimizer=optimizer), step_of("j_lstm", optimizer=optimizer)
+    weight = moving.model.head[0].weight
     moving.model.register_forward_pre_hook(lambda *_: setattr(weight, "data", weight.data.clone()))
     for seed in range(3):
         assert torch.equal(*(step(requests(seed), torch.tensor(0.01)) for step in (usual, moving)))
@@ -150,7 +150,7 @@ def with_room_for(rows, model):
 
 
 def test_after_running_out_of_memory_a_step_goes_on_in_smaller_parts():
-    roomy, cramped = step_of("hats"), step_of("hats")
+    roomy, cramped = step_of("j_lstm"), step_of("j_lstm")
     with_room_for(20, cramped.model)
     for seed in range(3):
         torch.testing.assert_close(*(step(requests(seed), torch.tensor(0.01)) for step in (roomy, cramped)))
