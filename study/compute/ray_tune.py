@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,6 +24,8 @@ from study.record import folder
 from study.search.recipes import recipe
 from study.search.scheduler import Scheduler
 from trainables.data.preprocessing import prepare
+
+NODE_LOST = "its node was lost"
 
 
 class _NeverRestored:
@@ -69,7 +72,8 @@ class _Searcher(_NeverRestored, Searcher):
         trial.config["job"].parcel.discard()
         if error and not run.finished and not self.error:  # Workers report their errors, so this one died.
             with self.guarded():
-                self.scheduler.report_death(run, _cause(trial.error_file))
+                cause = _cause(trial.error_file)
+                self.scheduler.report_death(run, cause, with_node=cause == NODE_LOST)
 
     def _waiting(self) -> dict[str, Placed]:
         return {key: self.placed[key] for key, trial in self.trials.items() if trial.status == Trial.PENDING}
@@ -185,4 +189,6 @@ def _cause(error_file: str | None) -> str:
         return text.rpartition(f"{BrokenGpuError.__name__}: ")[2].strip()[:300]
     if "creation task" in text:  # as when a node lacks a package
         return text.strip().splitlines()[-1][:300]
+    if re.search(r"node (has died|was terminated|death)|[Rr]aylet died|is lost|lost due to", text):
+        return NODE_LOST
     return "it crashed or was killed, as for lack of memory, or its node was lost"

@@ -3,7 +3,7 @@
 import math
 import platform
 import time
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -23,6 +23,7 @@ from trainables.learners.training import Outcome
 from trainables.storage import Arrays
 
 ATTEMPTS = 3  # A run fails once its process has died this often without a new checkpoint.
+NODE_ATTEMPTS = 10  # Nodes are lost for reasons of their own, as when a spot instance is taken back.
 PACKAGES = ("set-study", "torch", "numba", "numpy", "scikit-learn", "ray", "optuna", "mlflow")
 
 
@@ -63,7 +64,7 @@ class Scheduler:
         # These runs go before any new trial: they were interrupted, or were due before this launch began.
         self._overdue = deque(run for search in self.searches for run in record.trials[search] if not run.finished)
         self._retrainings: deque[Run] = deque()
-        self._deaths: Counter[str] = Counter()
+        self._deaths: dict[str, Counter[bool]] = defaultdict(Counter)  # by run, and whether the node was lost
 
         for task in {search.task for search in self.searches if any(run.finished for run in record.trials[search])}:
             self._complete_reference(task)
@@ -140,7 +141,7 @@ class Scheduler:
             del self.active[run.name]
         elif arrays:
             self.record.keep_checkpoint(run, arrays)
-            del self._deaths[run.name]
+            self._deaths.pop(run.name, None)
         for watcher in self.watchers:
             watcher.run_changed(run)
         if run.finished and run.is_trial:
@@ -148,13 +149,13 @@ class Scheduler:
         elif run.finished:
             self._follow_up(run.pair)
 
-    def report_death(self, run: Run, cause: str) -> None:
+    def report_death(self, run: Run, cause: str, with_node: bool = False) -> None:
         """A run's process has died. That may not be the run's fault, so it goes on from its checkpoint a few times."""
-        self._deaths[run.name] += 1
-        if self._deaths[run.name] < ATTEMPTS:
+        self._deaths[run.name][with_node] += 1
+        if (deaths := self._deaths[run.name][with_node]) < (NODE_ATTEMPTS if with_node else ATTEMPTS):
             self.put_back(run)
         else:
-            error = f"its process died {ATTEMPTS} times without progress: {cause}"
+            error = f"its process died {deaths} times without progress: {cause}"
             self.report(run, replace(run.outcome, state="failed", val_score=None, error=error))
 
     def _is_solved(self, search: Pair) -> bool:

@@ -16,9 +16,9 @@ from tests.e2e.commands import assert_each_trial_once, eventually, launch, start
 
 STUDY = """
 models: [deepsets, hats]
-tasks: [{task: unique_count, m: 3, examples: 2000}]
+tasks: [{task: unique_count, m: 3, examples: 1500}]
 trials: 30
-epochs: 20
+epochs: 4
 patience: null
 search: random
 seeds: 2

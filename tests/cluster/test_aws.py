@@ -1,5 +1,6 @@
 """cluster.yaml through Ray's own AWS code, against moto on loopback."""
 
+import subprocess
 from pathlib import Path
 
 import boto3
@@ -24,6 +25,17 @@ def test_a_cluster_file_is_valid_and_ships_the_package_alone(name):
     assert all((ROOT / path).exists() for path in shipped) and {"study", "constraints.txt"} <= shipped
     assert "." not in shipped and config["auth_mode"] == "token"
     assert "--dashboard-host=127.0.0.1" in config["head_start_ray_commands"][-1]
+
+
+def test_a_node_waits_while_the_image_updates_itself(tmp_path):
+    """This apt-get finds its lists locked three times."""
+    stand_ins = """
+        sleep() { :; }
+        sudo() { echo "${*: -1}" >> calls; [ "$(wc -l < calls)" -gt 3 ]; }
+    """
+    command = yaml.safe_load((ROOT / "cluster.yaml").read_text())["setup_commands"][0]
+    subprocess.run(["bash", "-c", stand_ins + command], cwd=tmp_path, check=True)
+    assert (tmp_path / "calls").read_text().split() == ["update"] * 4 + ["tmux"]
 
 
 @pytest.fixture

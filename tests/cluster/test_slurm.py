@@ -33,8 +33,8 @@ PartitionName=all Nodes=ALL Default=YES State=UP
 STUDY = """
 models: [deepsets, hats]
 tasks: [{task: unique_count, m: 3, examples: 2000}]
-trials: 20
-epochs: 30
+trials: 40
+epochs: 10
 patience: null
 search: random
 seeds: 2
@@ -62,10 +62,11 @@ scontrol show job $job > shown
 def scenario(folder):
     network = Network(folder)
     (network.shared / "slurm.conf").write_text(CONFIGURATION)
+    (network.shared / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1")  # Unlike version 2, it needs no systemd.
     (network.shared / "s.yaml").write_text(STUDY)
     (network.shared / "key").write_bytes(os.urandom(64))
     for name in ("head", "worker"):
-        network.start(name, f"{MUNGE} slurmd -D & wait")
+        network.start(name, f"{MUNGE} mkdir /tmp/spool; mount -t tmpfs none /sys/fs/cgroup; slurmd -D & wait")
     sys.exit(network.start("laptop", LOGIN, stdin=subprocess.DEVNULL).wait(900))
 
 
@@ -74,7 +75,7 @@ def scenario(folder):
 def test_a_job_resumes_after_it_is_cancelled_or_out_of_time_and_shares_its_nodes(tmp_path):
     apart("tests.cluster.test_slurm", tmp_path)
     shared = tmp_path / "shared"
-    assert_each_trial_once(shared / "out", trials=20, pairs=2)
+    assert_each_trial_once(shared / "out", trials=40, pairs=2)
     assert_each_trial_once(shared / "other", trials=1, pairs=2)
     assert {run.outcome.host for run in Record(shared / "out").runs()} == {"head", "worker"}
     said = (shared / "out.log").read_text()

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from study.compute import capacity
-from study.compute.placement import Placement
+from study.compute.placement import Placed, Placement
 from tests.study.studies import open_search
 
 
@@ -57,3 +57,15 @@ def test_networks_take_every_core_of_a_node_whose_gpu_does_not_work(placement, c
         capsys.readouterr().out
         == "The GPU of lab-3 cannot be used, so its cores train instead: the driver is too old\n"
     )
+
+
+def test_trials_are_drawn_for_the_nodes_that_run_and_the_autoscaler_is_asked_for_the_rest(tmp_path, monkeypatch):
+    nodes, asked = [{"NodeID": "head", "NodeManagerAddress": "a", "Alive": True, "Resources": {"CPU": 2}}], []
+    monkeypatch.setattr(capacity.ray, "nodes", lambda: nodes)
+    monkeypatch.setattr(capacity.autoscaler, "request", asked.append)
+    monkeypatch.setattr(capacity.autoscaler, "problems", set)
+    promise = capacity.Promise([{"CPU": 4, "GPU": 1}] * 8 + [{"CPU": 2}])
+    search = open_search(tmp_path, models=["hats", "deepsets", "pooled_trees"], trials=20)
+    placing = Placement(search, capacity.Capacity(None, promise, print))
+    assert handed_out(placing) == {("hats", 0): 1, ("deepsets", 0): 1} and asked == [{0.25: 32, 0: 3}]
+    assert placing.is_stranded(Placed(search.next(), 0.25))

@@ -216,3 +216,12 @@ def test_a_search_ends_once_its_task_is_solved_unless_the_trials_are_given(tmp_p
                 advance(search, run)
         assert search.done and [len(runs) for runs in search.record.trials.values()] == [trials]
         assert Scheduler(claimed, Record(tmp_path, claimed)).done
+
+
+@pytest.mark.parametrize(("with_node", "deaths"), [(False, 3), (True, 10)])
+def test_a_run_outlives_more_lost_nodes_than_crashes(tmp_path, with_node, deaths):
+    search, runs = open_search(tmp_path), []
+    for _ in range(deaths):
+        runs.append(search.next())
+        search.report_death(runs[-1], "a cause", with_node)
+    assert all(run is runs[0] for run in runs) and f"died {deaths} times" in runs[0].outcome.error
