@@ -20,11 +20,14 @@ _USUAL: Settings = {
     "dropout": 0.0,
     "depth": 1,
 }
+# Where the answers that matter are rare, this often gets further.
+_SMALL_BATCHES: Settings = {**_USUAL, "cell": "gru", "learning_rate": 0.01, "batch_size": 32}
 _SLOWER: Settings = {**_USUAL, "hidden_size": 48, "learning_rate": 0.004, "optimizer": "adam"}
 
 # By the name of a learner or a family.
 INITIAL_TRIALS: dict[str, list[Settings]] = {
     "network": [_USUAL],
+    **{name: [_USUAL, _SMALL_BATCHES] for name in ("h_lstm", "hats")},
     "padded": [{**_SLOWER, "learning_rate": 0.001}],
     "kernel": [{"statistics": "blend", "penalty": "blend", "kernel_width": "blend"}],
     "pooled_trees": [{"leaf_size": 1}],
@@ -40,4 +43,4 @@ INITIAL_TRIALS: dict[str, list[Settings]] = {
 
 def initial_trials(name: str | None, family: str, examples: int) -> list[Settings]:
     trials = INITIAL_TRIALS.get(name or family) or INITIAL_TRIALS.get(family, [])
-    return [settings | {"batch_size": examples // STEPS_PER_EPOCH} for settings in trials]
+    return [{"batch_size": examples // STEPS_PER_EPOCH} | settings for settings in trials]

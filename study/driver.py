@@ -40,7 +40,7 @@ def run(root: Path, plan: Plan, address: str | None, server: Server | None) -> i
         console.print(f"\nThe time budget ended the search early; {_how_to_extend(scheduler)} goes on with it.")
     leaderboard.show_next_steps(console, root, outputs.analyses)
     rows = (row for analysis in outputs.analyses for row in analysis.summaries if row.pair in plan.spaces)
-    failures = [leaderboard.failure(record, row) for row in rows if not row.exported]
+    failures = [row.cause for row in rows if not row.exported]
     for line in [*failures, *outputs.remarks, *outputs.complaints]:
         print(line, file=sys.stderr)
     return 1 if failures or outputs.local_feed in outputs.lagging else 0

@@ -22,7 +22,7 @@ def main() -> int:
     parser.add_argument("--port", type=int, default=0, help="default: any free port")
     arguments = parser.parse_args()
     root, database = arguments.folder, arguments.folder / DATABASE
-    folder.read_manifest(root)
+    manifest = folder.read_manifest(root)
     try:
         with socket.create_server((server.HOST, arguments.port)) as probe:
             port = probe.getsockname()[1]
@@ -41,9 +41,12 @@ def main() -> int:
             print(f"{root} is read-only, so changes that you make in MLflow will not be kept.")
             database = Path(shutil.copyfile(database, Path(scratch, DATABASE)))
         relocate(root, database)
+        saved_views.store(manifest, database)
         with server.serving(root, database, port) as process:
-            results, trials = (saved_views.link(f"{server.HOST}:{port}", view) for view in ("results", "trials"))
-            print(f"Open {results}\nTrials in parallel coordinates: {trials}\nCtrl-C stops the server.", flush=True)
+            lines = [f"Open {saved_views.link(f'{server.HOST}:{port}', saved_views.RESULTS)}"]
+            for task, view in saved_views.trial_views(manifest).items():
+                lines.append(f"Trials of {task}: {saved_views.link(f'{server.HOST}:{port}', view)}")
+            print(*lines, "Ctrl-C stops the server.", sep="\n", flush=True)
             return process.wait()
 
 

@@ -10,10 +10,11 @@ from study.analysis.intervals import Interval
 from study.analysis.prediction_table import Fold, PredictionTable
 from study.analysis.predictions import joined
 from study.config.plan import Pair
-from study.record.runs import Run, complete, signed_score
+from study.record.runs import Run, complete
 from study.record.store import Record
 from trainables.learners import BASELINES
 from trainables.learners.export_file import Candidate
+from trainables.learners.training import Params
 from trainables.targets.metrics import METRICS, Scores
 from trainables.tasks import ANSWER_FEATURES
 
@@ -25,7 +26,7 @@ class Summary:
     pair: Pair
     metric: str
     trials: int  # in all folds
-    winner: Run | None  # under cross-validation, the fold's winner that did best on validation
+    winners: tuple[Run, ...]  # one for each fold that has one
     verdict: str
     numbers: Scores  # under the names of summary.csv
     runs: tuple[Run, ...]  # the runs after its searches
@@ -33,6 +34,17 @@ class Summary:
     candidate: Candidate | None = None
     recommended: bool = False
     notes: dict[str, str] = field(default_factory=dict)  # sentences that a reader of its numbers needs, by topic
+    cause: str = ""  # why it has no model
+
+    @property
+    def settings(self) -> Params:
+        """The winner's settings. Where the folds chose differently, a value is a text with each fold's in turn."""
+        each = [run.settings for run in self.winners]
+        return {name: _by_fold([settings[name] for settings in each]) for name in each[0]} if each else {}
+
+    @property
+    def trial(self) -> object:
+        return _by_fold([run.trial for run in self.winners]) if self.winners else None
 
     def interval(self, name: str) -> Interval:
         """Return the numbers NAME, NAME_low and NAME_high. For `test` and `nested`, the first is NAME_mean."""
@@ -151,13 +163,13 @@ class Analysis:
             Pair(self.task, model),
             self.metric,
             trials=sum(search.trials for search in result),
-            winner=max(winners, key=lambda run: signed_score(run, self.metric), default=None),
+            winners=tuple(winners),
             verdict=verdicts.FAILED,
             numbers=self.baseline_scores,
             runs=tuple(run for search in result for run in search.runs),
         )
         if model not in self.ranking:
-            return summary
+            return replace(summary, cause=self._cause(summary))
 
         # Intervals are widened for the finished models only. So a new model changes no number until it has finished.
         folds, (constant, size) = self.table.folds[model], self._baselines
@@ -179,6 +191,15 @@ class Analysis:
             recommended=model == self.ranking[0],
             notes=self._notes(model, numbers),
         )
+
+    def _cause(self, failed: Summary) -> str:
+        results = zip(self.record.manifest.searches(failed.pair), self.table.results[failed.pair.model], strict=True)
+        runs = [
+            run for search, found in results if not found.winner for run in self.record.trials[search][: found.trials]
+        ]
+        last = (runs or [run for run in failed.runs if run.outcome.error])[-1]
+        kind = "trial" if last.is_trial else "final run"
+        return f"{last.pair}: every {kind} failed or diverged; the last: {last.outcome.error}"
 
     def _scores(self, model: str) -> Scores:
         examples, found = self.table.examples, self._estimates[model]
@@ -246,6 +267,15 @@ class Analysis:
         if any(fold.winner.params.get(feature) for fold in drawn_on):
             sentences["aided"] = f"It was given {feature}, a feature that contains this task's answer."
         return sentences
+
+
+def short(setting: object) -> str:
+    """Return a setting as it is written among others."""
+    return f"{float(f'{setting:.3g}'):g}" if isinstance(setting, float) else str(setting)
+
+
+def _by_fold(values: list[object]) -> object:
+    return values[0] if len(set(values)) == 1 else " | ".join(map(short, values))
 
 
 def _named(name: str, interval: Interval) -> Scores:

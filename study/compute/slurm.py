@@ -32,27 +32,29 @@ def workers(nodes: list[str], head: str) -> Iterator[None]:
     """Each node has a step of its own, so that its loss ends no other. The token reaches it in the environment."""
     step = ["srun", "--quiet", "--nodes=1", "--ntasks=1", "--whole", "--cpu-bind=none", "--export=ALL"]
     script = [sys.executable, "-m", __name__, head, os.environ["SLURMD_NODENAME"]]
-    steps = [subprocess.Popen([*step, f"--nodelist={node}", *script], stdin=subprocess.DEVNULL) for node in nodes]
+    steps = [subprocess.Popen([*step, f"--nodelist={node}", *script], stdin=subprocess.PIPE) for node in nodes]
     try:
         yield
     finally:
         for process in steps:
-            process.terminate()
+            assert process.stdin
+            process.stdin.close()
         for process in steps:
             process.wait()
 
 
-def _serve(head: str, head_node: str) -> int:
-    """Be a node of the cluster until the head ends. The system chooses every port, so that jobs can share a node."""
+def _serve(head: str, head_node: str) -> None:
+    """Be a node of the cluster until the standard input closes. The system picks all ports, so jobs can share a node."""
     options = {"address": head, "node_ip_address": address_towards(head_node), **allowance.ray_options()}
     options |= dict.fromkeys(["min_worker_port", "max_worker_port", "dashboard_agent_listen_port"], 0)
     arguments = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
     with private.home() as home:
         command = [sys.executable, "-m", "ray.scripts.scripts", "start", "--block", "--disable-usage-stats", *arguments]
-        # In its own RAY_TMPDIR, `ray start` leaves no sign by which another launch on this node would join it.
-        environment = os.environ | private.environment(home) | {"RAY_TMPDIR": str(home)}
-        return subprocess.run(command, env=environment, stdout=subprocess.DEVNULL).returncode
+        # In a temporary folder of its own, `ray start` leaves no sign by which another launch here would join it.
+        environment = os.environ | private.environment(home)
+        subprocess.Popen([*command, f"--temp-dir={home}"], env=environment, stdout=subprocess.DEVNULL)
+        sys.stdin.read()
 
 
 if __name__ == "__main__":
-    sys.exit(_serve(*sys.argv[1:]))
+    _serve(*sys.argv[1:])

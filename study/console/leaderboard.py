@@ -8,7 +8,6 @@ from study.analysis.summary import Analysis, Summary
 from study.console import command
 from study.outputs import predictions_file, result_tables
 from study.outputs.html import REPORT
-from study.record.store import Record
 from trainables.targets.metrics import METRICS
 
 LEGEND = (
@@ -26,7 +25,7 @@ def show(console: Console, analyses: list[Analysis]) -> None:
         table = command.make_table("model", *columns)
         for row in analysis.summaries:
             spread = f" ± {round(row.numbers['test_std'], 12):.2g}" if "test_std" in row.numbers else ""
-            settings = row.winner.settings if row.winner else {}
+            settings = row.settings
             table.add_row(
                 row.pair.model,
                 _number(row, "test_mean", "#.4g") + spread,
@@ -53,15 +52,6 @@ def show_next_steps(console: Console, root: Path, analyses: list[Analysis]) -> N
     console.print(f"Tables: {', '.join(str(file) for file in files if file.exists())}", soft_wrap=True)
     console.print(f"Browse: {command.line('ui', root)}", soft_wrap=True)
     console.print(f"Predict: {command.line('predict', root, 'DATA', *task)}", soft_wrap=True)
-
-
-def failure(record: Record, row: Summary) -> str:
-    """Return a line on why a pair has no model."""
-    searches = record.manifest.searches(row.pair)
-    runs = [run for search in searches if not record.winner(search) for run in record.trials[search]]
-    last = (runs or [run for run in row.runs if run.is_tested and run.outcome.error])[-1]
-    kind = "trial" if last.is_trial else "final run"
-    return f"{last.pair}: every {kind} failed or diverged; the last: {last.outcome.error}"
 
 
 def _recommendation(row: Summary) -> str:

@@ -34,9 +34,10 @@ def summary_rows(record: Record, analyses: list[Analysis]) -> Rows:
     """Return a row for each finished pair, in the order in which the pairs entered the study."""
     rows = {
         row.pair: {
-            **(row.winner.pair if row.winner else row.pair)._asdict(),
+            **row.pair._asdict(),
             **row.numbers,
-            **({**row.winner.settings, "trial": row.winner.trial} if row.winner else {}),
+            **row.settings,
+            "trial": row.trial,
             "metric": row.metric,
             "verdict": row.verdict,
             "recommended": row.recommended,

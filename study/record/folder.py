@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shlex
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -55,6 +56,13 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
     if not path.exists() or path.read_text() != text:
         with building(path) as partial:
             partial.write_text(text)
+
+
+def resume_command(folder: Path, manifest: Manifest) -> str:
+    """Return how a user goes on with the study."""
+    if not manifest.source:
+        return f"study.notebook.run(SETTINGS, {str(folder)!r})"
+    return shlex.join(["python", "-m", "study.launch", manifest.source, "--out", str(folder)])
 
 
 def check(folder: Path, plan: Plan) -> Plan:

@@ -53,12 +53,15 @@ def extended_manifest(stored: Manifest, plan: Plan) -> Manifest:
     """Return the stored manifest with all that a checked plan adds to it."""
     wanted = Manifest.of(plan)
     stored = format1.with_fingerprints(stored, wanted)
+    sized = {
+        name: replace(task, largest_set=wanted.tasks.get(name, task).largest_set) for name, task in stored.tasks.items()
+    }
     return replace(
         stored,
         source=wanted.source or stored.source,
         budget=wanted.budget,
         models=stored.models | wanted.models,
-        tasks=_appended(stored.tasks, wanted.tasks),
+        tasks=_appended(sized, wanted.tasks),
         spaces=_appended(stored.spaces, wanted.spaces),
         given=stored.given | wanted.given,
         left_out=tuple(pair for pair in stored.spaces if pair not in wanted.spaces),

@@ -24,6 +24,7 @@ class TaskEntry:
     folds: int  # 0 for a single split
     description: list[str]
     inner_folds: int  # as in the plan
+    largest_set: int = 0  # in elements; an older folder gets it at its next launch
 
 
 @dataclass(frozen=True)
@@ -60,9 +61,8 @@ class Manifest:
             sets, entry = data.sets, spec.tasks[name]
             schema = data.schema or Schema.generic(sets.tokens.shape[1], sets.reals.shape[1], sets.max_members > 1)
             signature, options = Signature(schema, sets.ordered, data.target), {"task": entry.kind, **entry.options}
-            tasks[name] = TaskEntry(
-                options, data.fingerprint(), signature, len(data.folds), plan.describe(name), plan.inner_folds[name]
-            )
+            facts = (len(data.folds), plan.describe(name), plan.inner_folds[name], sets.max_size)
+            tasks[name] = TaskEntry(options, data.fingerprint(), signature, *facts)
         models = {name: model.learner for name, model in spec.models.items()}
         given = {pair: spec.given_space(pair.model) for pair in plan.spaces}
         return cls(secrets.token_hex(4), spec.name, spec.source, spec.budget, models, tasks, plan.spaces, given, {})
@@ -72,9 +72,8 @@ class Manifest:
         tasks = {}
         for name, task in content["tasks"].items():
             signature = Signature.from_json(task["target"])
-            tasks[name] = TaskEntry(
-                task["options"], task["data"], signature, task["folds"], task["description"], task.get("inner_folds", 0)
-            )
+            facts = (task["folds"], task["description"], task.get("inner_folds", 0), task.get("largest_set", 0))
+            tasks[name] = TaskEntry(task["options"], task["data"], signature, *facts)
         spaces = {Pair(task, model): _decoded(space) for task, model, space in content["spaces"]}
         results = None
         if "results" in content:
@@ -95,7 +94,8 @@ class Manifest:
         tasks = {}
         for name, task in self.tasks.items():
             tasks[name] = {
-                key: getattr(task, key) for key in ("options", "data", "folds", "description", "inner_folds")
+                key: getattr(task, key)
+                for key in ("options", "data", "folds", "description", "inner_folds", "largest_set")
             }
             tasks[name]["target"] = task.signature.to_json()
         return {

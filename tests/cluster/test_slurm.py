@@ -34,7 +34,7 @@ STUDY = """
 models: [deepsets, hats]
 tasks: [{task: unique_count, m: 3, examples: 2000}]
 trials: 40
-epochs: 10
+epochs: 4
 patience: null
 search: random
 seeds: 2
@@ -47,14 +47,18 @@ MUNGE = "export SLURM_CONF=/srv/slurm.conf; mkdir /run/munge; munged --force --k
 LOGIN = f"""
 {MUNGE} slurmctld
 cd /srv; source ~/set-study/env/bin/activate; set -a; source ~/.ssh/environment; set +a
+export PYTHONPATH={ROOT}
 until [ "$(sinfo -ho %t)" = idle ]; do sleep 1; done
-submit() {{ sbatch --parsable --cpus-per-task=1 -o "$1.log" {ROOT}/cluster/slurm.sbatch s.yaml --out "$@"; }}
+options="--parsable --cpus-per-task=1 --signal=B:USR1@3000"
+submit() {{ sbatch $options -o "$1.log" {ROOT}/cluster/slurm.sbatch s.yaml --out "$@"; }}
 await_trials() {{ until [ "$(cat out.log | grep -c ': complete')" -ge $1 ]; do [ "$(squeue -h)" ]; sleep 1; done; }}
 await_end() {{ while [ "$(squeue -h)" ]; do sleep 1; done; }}
 
 job=$(submit out); await_trials 6; scancel $job; await_end
-job=$(submit out); submit other --trials 1; await_trials 12
-scontrol update job $job TimeLimit=1; await_end
+job=$(submit out); submit other --trials 1; await_trials 8
+scontrol update job $job TimeLimit=50
+until scontrol show job $job | grep -q Restarts=1; do [ "$(squeue -h)" ]; sleep 1; done
+scontrol update job $job TimeLimit=240; await_end
 scontrol show job $job > shown
 """
 
@@ -78,6 +82,7 @@ def test_a_job_resumes_after_it_is_cancelled_or_out_of_time_and_shares_its_nodes
     assert_each_trial_once(shared / "out", trials=40, pairs=2)
     assert_each_trial_once(shared / "other", trials=1, pairs=2)
     assert {run.outcome.host for run in Record(shared / "out").runs()} == {"head", "worker"}
+    assert not list(tmp_path.glob("*/tmp/ray/ray_current_cluster")) and not list(tmp_path.glob("*/tmp/study-*"))
     said = (shared / "out.log").read_text()
     assert said.count("Resuming after") == 2 and said.count("Room for 2 trials on 2 nodes") == 3
     assert all(word in (shared / "shown").read_text() for word in ("JobState=COMPLETED", "Restarts=1"))

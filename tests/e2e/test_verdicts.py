@@ -232,7 +232,7 @@ def test_where_retraining_is_somewhat_worse_the_trial_is_exported_and_the_seeds_
 def test_two_seeds_tell_a_far_worse_model_apart_and_the_difference_is_shown(unstable):
     _, _, summary, report = unstable
     weak = summary.loc["t", "Weak"]
-    assert 0.7 < weak.test_mean < 0.8 and not re.search("cannot be told apart from[^.]*Weak", report)
+    assert 0.7 < weak.test_mean < 0.8 and not re.search("cannot tell it apart from[^.]*Weak", report)
     assert weak.recommended_difference_high < 0 and f"{weak.recommended_difference_high:.4f}]" in report
 
 

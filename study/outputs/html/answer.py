@@ -7,7 +7,7 @@ from study.analysis import intervals, verdicts
 from study.analysis.intervals import Interval
 from study.analysis.recommendation import merit
 from study.analysis.summary import Summary
-from study.outputs.html.formats import count, difference, score, settings
+from study.outputs.html.formats import count, difference, listed, score, settings
 from study.outputs.html.task_data import TaskData
 from trainables.learners import BASELINES
 
@@ -37,9 +37,9 @@ class Answer:
 def answer(data: TaskData) -> Answer:
     waiting = data.waiting
     failed = [model for model in data.summaries if model not in data.tested]
-    closing = [f"{_listed(failed)} failed in every run; the causes are listed below."] if failed else []
+    closing = [f"{listed(failed)} failed in every run; the causes are listed below."] if failed else []
     if waiting:
-        closing.append(f"Not finished yet: {_listed(waiting)}.")
+        closing.append(f"Not finished yet: {listed(waiting)}.")
     if not data.tested:
         return Answer("No model is finished yet" if waiting or not failed else "Every model failed", closing, "open")
 
@@ -47,9 +47,9 @@ def answer(data: TaskData) -> Answer:
     (name, row), *others = rows.items()
     folds = data.entry.folds
     chosen, cost = "Chosen on validation", f"One prediction costs {count(row.numbers['cost'])} multiply-adds"
-    if settings(row.winner):
-        chosen += f", with {', '.join(settings(row.winner))}"
-        chosen += " (in the best fold; each chose its own)" if folds else ""
+    if row.settings:
+        chosen += f", with {', '.join(settings(row.settings))}"
+        chosen += " (a | b lists each fold's choice)" if " | " in chosen else ""
     if folds:
         cost += f" in each of the {folds} fitted models that the exported one averages"
     sentences = [
@@ -59,8 +59,12 @@ def answer(data: TaskData) -> Answer:
         *_rivals(data, row, dict(others)),
     ]
     sentences += [f"{name}: {note}" for note in row.notes.values()]
-    headline = _HEADLINES[row.verdict].format(name) + (" (so far)" if waiting else "")
-    return Answer(headline, [*sentences, *data.analysis.caveats, *closing], _TONES.get(row.verdict, "bad"))
+    sentences += [*data.analysis.caveats, *closing]
+    if waiting:
+        return Answer(
+            f"No verdict yet: {name} leads among {len(rows)} of {len(rows) + len(waiting)} models", sentences, "open"
+        )
+    return Answer(_HEADLINES[row.verdict].format(name), sentences, _TONES.get(row.verdict, "bad"))
 
 
 def _score(data: TaskData, name: str, row: Summary) -> str:
@@ -71,7 +75,7 @@ def _score(data: TaskData, name: str, row: Summary) -> str:
     constant, size = (score(row.numbers[baseline], data) for baseline in BASELINES)
     text = f"Its test {data.metric} is {with_interval(row.interval('test'))}."
     if data.entry.folds and len(data.tested) > 1:
-        chosen = _listed([f"{model} in {times}" for model, times in Counter(data.analysis.choices).most_common()])
+        chosen = listed([f"{model} in {times}" for model, times in Counter(data.analysis.choices).most_common()])
         text = (
             f"The test {data.metric} of the whole procedure is {with_interval(row.interval('nested'))}; this is "
             f"the figure to quote. In it each fold chose its own model: {chosen}."
@@ -88,10 +92,13 @@ def _rivals(data: TaskData, row: Summary, others: dict[str, Summary]) -> list[st
     differences = {model: other.interval("recommended_difference") for model, other in others.items()}
     sides = {model: intervals.side(data.metric, found) for model, found in differences.items()}
     if tied := [model for model in others if sides[model] == 0]:
-        rivals = "any other model" if len(tied) == len(others) > 2 else _listed(tied)
-        sentences.append(f"On the test data it cannot be told apart from {rivals}.")
+        rivals = "any other model" if len(tied) == len(others) > 2 else listed(tied)
+        sentences.append(
+            f"A paired test cannot tell it apart from {rivals}. That test compares example by example, so a small "
+            "steady gap can be clear while a larger, erratic one is not."
+        )
     if ahead := [f"{model} ({difference(differences[model], data)})" for model in others if sides[model] > 0]:
-        sentences.append(f"On the test data, which never steers the choice, {_listed(ahead)} did clearly better.")
+        sentences.append(f"On the test data, which never steers the choice, {listed(ahead)} did clearly better.")
     if others and not (tied or ahead):
         sentences.append("It is clearly better than every other model.")
     merits = {r.pair.model: merit(data.metric, r.candidate) for r in (row, *others.values()) if r.candidate}
@@ -101,12 +108,12 @@ def _rivals(data: TaskData, row: Summary, others: dict[str, Summary]) -> list[st
         sentences.append(f"{passed[0]} {reason}.")
     for kind, words in _OF_OTHERS.items():
         if models := [model for model, other in others.items() if other.verdict == kind]:
-            sentences.append(f"{_listed(models)} {words}.")
+            sentences.append(f"{listed(models)} {words}.")
     return sentences
 
 
 def _order(row: Summary, classes: bool) -> str:
-    numbers, samples = row.numbers, row.winner.settings.get("mc_samples", 1) if row.winner else 1
+    numbers, samples = row.numbers, row.settings.get("mc_samples", 1)
     if "permutation_variance" not in numbers:
         return ""
     if not numbers["permutation_variance"]:
@@ -115,14 +122,10 @@ def _order(row: Summary, classes: bool) -> str:
     text = f"Order moves {moved} by {_share(numbers['permutation_variance'] ** 0.5)} of the target's standard deviation"
     if "flip_share" in numbers:
         text += f" and changes the answer for {_share(numbers['flip_share'])} of examples"
-    if samples > 1:
+    if samples != 1:
         text += f"; the mean of {samples} passes moves by {_share(numbers['permutation_variance_averaged'] ** 0.5)}"
     return f"{text}."
 
 
 def _share(value: float) -> str:
     return "under 0.1%" if 0 < value < 0.001 else f"{value:.1%}"
-
-
-def _listed(names: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -1,52 +1,31 @@
-"""A task's charts, as Plotly figures in plain dicts, which are much quicker to build than its classes."""
+"""A task's charts of cost, order, set size and the search."""
 
-import html
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable
 from statistics import fmean
-from typing import Any
 
 import numpy as np
-from plotly.colors import qualitative
 
 from study.analysis.importance import importances
+from study.outputs.html import plots
 from study.outputs.html.formats import settings
-from study.outputs.html.task_data import TaskData
-from study.record.runs import Run, signed_score
+from study.outputs.html.plots import GREY, Chart, axes, focused, line, series, text
+from study.outputs.html.task_data import TaskData, Tested
+from study.record.runs import Run, complete, signed_score
 from trainables.targets import metrics
 
-Trace = dict[str, Any]
-COLOURS = [*qualitative.D3[:7], "#d4a800", qualitative.D3[9], "#393b79", "#8fbc5a", *qualitative.Dark24]
-GREY = {"color": "#555", "dash": "dot", "width": 1.5}
 SIZE_BINS, LEAST_IN_BIN = 16, 80
 LEAST_FOR_IMPORTANCE = 8  # trials
 MOST_EPOCHS = 200  # points of a curve
-NO_PLAIN_MEANS = (
-    "correlation",
-    "auroc",
-    "average_precision",
-    "balanced_accuracy",
-    "c_index",
-)  # These are scored anew in each bin.
-SAMPLES = (1, 2, 4, 8, 16)
-
-
-@dataclass(frozen=True)
-class Chart:
-    title: str
-    caption: str
-    traces: list[Trace]
-    layout: dict[str, Any]
-
-
-def colour(data: TaskData, model: str) -> str:
-    return COLOURS[list(data.record.manifest.models).index(model) % len(COLOURS)]
+MOST_CLASSES = 6  # that get a chart of their output
+# These are scored anew in each bin.
+NO_PLAIN_MEANS = ("correlation", "auroc", "average_precision", "balanced_accuracy", "c_index")
+SAMPLES, DRAWS = (1, 2, 4, 8, 16), 32
 
 
 def charts(data: TaskData) -> list[Chart]:
     """Return the charts that have something to show."""
-    made = [_cost(data), *_samples(data), _order(data), _truncation(data), *_sizes(data)]
-    made += [_importance(data), _history(data), _curves(data)]
+    made = [focused(data, _cost(data)), *_samples(data), _order(data), focused(data, _truncation(data)), *_sizes(data)]
+    made += [_importance(data), _history(data), focused(data, _curves(data))]
     return [_ticked(chart) for chart in made if chart.traces]
 
 
@@ -61,22 +40,19 @@ def _ticked(chart: Chart) -> Chart:
 
 def _cost(data: TaskData) -> Chart:
     traces = []
-    front: list[tuple[float, float]] = []
     for model, runs in data.trials.items():
-        complete = [run for run in runs if run.outcome.state == "complete"]
-        points = [(run.outcome.metrics["cost"], _score(run)) for run in complete]
-        traces += _series(data, model, points, "markers", marker={"size": 6, "opacity": 0.45}, text=_notes(complete))
-    winners = {m: (t.summary.numbers["cost"], t.summary.numbers["val_score"]) for m, t in data.tested.items()}
-    for model, point in winners.items():
-        traces += _series(data, model, [point], "markers", marker={"size": 13, "symbol": "diamond"})
-    for cost, score in sorted(winners.values(), key=lambda point: (point[0], -data.sign * point[1])):
-        if not front or data.sign * (score - front[-1][1]) > 0:
-            front.append((cost, score))
-    ring = {"size": 22, "symbol": "circle-open", "color": "#555"}
-    if front:
-        traces.append(_line("front", front, line=GREY | {"shape": "hv"}, mode="lines+markers", marker=ring))
+        points = [(run.outcome.metrics["cost"], _score(run)) for run in complete(runs)]
+        traces += series(data, model, points, "markers", marker={"opacity": 0.45}, text=_notes(complete(runs)))
+    for model, tested in data.tested.items():
+        point = (tested.summary.numbers["cost"], tested.summary.numbers["val_score"])
+        marker = {"size": 16 if model == data.recommended else 11, "symbol": "diamond"}
+        traces += series(data, model, [point], "markers", marker=marker)
+        traces[-1]["meta"]["winner"] = True
+    if data.tested:  # The page finds the front among the winners that it shows.
+        ring, style = {"size": 22, "symbol": "circle-open", "color": "#555"}, GREY | {"shape": "hv"}
+        traces.append(line("front", [], line=style, mode="lines+markers", marker=ring, meta={"front": data.sign}))
     caption = "Diamonds are winners and dots other complete trials. No cheaper winner beats a ringed one."
-    layout = _axes("multiply-adds per example", f"validation {data.metric}", x="log")
+    layout = axes("multiply-adds per example", f"validation {data.metric}", x="log")
     return Chart("Score against cost", caption, traces, layout)
 
 
@@ -84,38 +60,53 @@ def _samples(data: TaskData) -> list[Chart]:
     scores, variances = [], []
     for model, tested in data.tested.items():
         if tested.passes is not None and tested.summary.numbers.get("permutation_variance"):
-            means = {n: tested.passes.reshape(-1, n, *tested.passes.shape[1:]).mean(1) for n in SAMPLES}
-            found = [(n, fmean(data.score(rows, tested.probed) for rows in means[n])) for n in SAMPLES]
-            scores += _series(data, model, found)
+            drawn = [_scores_of_draws(data, tested, n) for n in SAMPLES]
+            bars = plots.whiskers(drawn, plots.colour(data, model))
+            scores += series(
+                data, model, [(n, found[0]) for n, found in zip(SAMPLES, drawn, strict=True)], error_y=bars
+            )
             spread = data.target.variance(data.targets)
+            means = {n: tested.passes.reshape(-1, n, *tested.passes.shape[1:]).mean(1) for n in SAMPLES}
             found = [(n, metrics.variance_over_passes(means[n]) / spread) for n in SAMPLES if spread]
-            variances += _series(data, model, [point for point in found if point[1] > 0])
-    caption = "One trained winner per model, on a sample of test examples. Models that order cannot move are left out."
-    axes = [
-        _axes("mc_samples", f"test {data.metric}", x="log"),
-        _axes("mc_samples", "share of target variance", "log", "log"),
+            variances += series(data, model, [point for point in found if point[1] > 0])
+    caption = (
+        f"One trained model each, on a sample of test examples: the mean and standard deviation over {DRAWS} draws of "
+        "passes. Models that order cannot move are left out."
+    )
+    layouts = [
+        axes("mc_samples", f"test {data.metric}", x="log"),
+        axes("mc_samples", "share of target variance", "log", "log"),
     ]
-    for layout in axes:
+    for layout in layouts:
         layout["xaxis"]["tickvals"] = SAMPLES
+    falling = "It should fall as one over their number."
     return [
-        Chart("Score against Monte Carlo samples", caption, scores, axes[0]),
-        Chart("Permutation variance against samples", "It should fall as one over their number.", variances, axes[1]),
+        Chart("Score against Monte Carlo samples", caption, scores, layouts[0]),
+        Chart("Permutation variance against samples", falling, variances, layouts[1]),
     ]
+
+
+def _scores_of_draws(data: TaskData, tested: Tested, samples: int) -> tuple[float, float, float]:
+    """Return the mean score and a standard deviation either side. In a draw, each example picks its own passes."""
+    assert tested.passes is not None
+    rng, (passes, examples, _) = np.random.default_rng(0), tested.passes.shape
+    scores = []
+    for _ in range(DRAWS):
+        chosen = rng.random((passes, examples)).argpartition(samples, axis=0)[:samples]
+        scores.append(data.score(tested.passes[chosen, np.arange(examples)].mean(0), tested.probed))
+    return fmean(scores), fmean(scores) - np.std(scores), fmean(scores) + np.std(scores)
 
 
 def _order(data: TaskData) -> Chart:
-    moved = {m: t.summary.numbers for m, t in data.tested.items()}
     traces = []
-    for level, name, shade in (
-        ("elements", "order of elements", "#34495e"),
-        ("members", "order of member sets", "#a9b7c6"),
-    ):
-        found = {m: n[key] for m, n in moved.items() if n.get(key := f"permutation_variance_{level}")}
-        bars = {"type": "bar", "marker": {"color": shade}, "showlegend": True}
-        if found:
-            traces.append(_line(name, [(_text(m), value) for m, value in found.items()]) | bars)
+    for model, tested in data.tested.items():
+        levels = {"elements": "order of elements", "members": "order of member sets"}
+        found = [(name, tested.summary.numbers.get(f"permutation_variance_{key}")) for key, name in levels.items()]
+        if points := [point for point in found if point[1]]:
+            bars = {"type": "bar", "marker": {"color": plots.colour(data, model)}, "textposition": "auto"}
+            traces.append(line(model, points, text=text(model[:20]), **bars, **plots.of_model(data, model)))
     caption = "The variance of one pass when only that level is permuted. A missing bar is zero."
-    return Chart("Order sensitivity by level", caption, traces, _axes("", "share of target variance", "category"))
+    return Chart("Order sensitivity by level", caption, traces, axes("", "share of target variance", "category"))
 
 
 def _truncation(data: TaskData) -> Chart:
@@ -129,8 +120,8 @@ def _truncation(data: TaskData) -> Chart:
         best: dict[object, dict[int | None, float]] = {}  # by k and fold
         for run in sorted(runs, key=lambda run: signed_score(run, data.metric)):
             best.setdefault(run.params["truncate_k"], {})[run.pair.fold] = _score(run)
-        traces += _series(data, model, [(str(k), np.mean(list(best[k].values()))) for k in tried if k in best])
-    layout = _axes("truncate_k", f"validation {data.metric}", "category")
+        traces += series(data, model, [(str(k), np.mean(list(best[k].values()))) for k in tried if k in best])
+    layout = axes("truncate_k", f"validation {data.metric}", "category")
     layout["xaxis"]["categoryarray"] = list(map(str, tried))
     return Chart(
         "Score against truncation", "The best trial at each k. Those stopped early count as they stood.", traces, layout
@@ -147,32 +138,38 @@ def _sizes(data: TaskData) -> list[Chart]:
     if len(bins) < 2:
         return []
 
-    def binned(values: np.ndarray) -> list[tuple[float, float]]:
-        return [(float(np.median(sizes[inside])), values[inside].mean()) for inside in bins]
+    def binned(measure: Callable[[np.ndarray], float]) -> list[tuple[float, float]]:
+        return [(float(np.median(sizes[inside])), measure(inside)) for inside in bins]
 
-    scores, outputs = [], []
-    for model, tested in data.tested.items():
-        points = binned(tested.values.mean(0))
+    def means(values: np.ndarray) -> list[tuple[float, float]]:
+        return binned(lambda inside: values[inside].mean())
+
+    def scored(predictions: np.ndarray, values: np.ndarray) -> list[tuple[float, float]]:
         if data.metric in NO_PLAIN_MEANS or data.target.parts:
-            points = [(x, data.score(tested.predictions[b], b)) for (x, _), b in zip(points, bins, strict=True)]
-        scores += _series(data, model, points)
-        outputs += _series(data, model, binned(tested.predictions[:, -1]))
-    if (truth := data.target.in_units_of_last_output(data.targets)) is None:
-        outputs = []
-    else:
-        outputs.append(_line("target", binned(truth), line=GREY | {"width": 3}, mode="lines", showlegend=True))
+            return binned(lambda inside: data.score(predictions[inside], inside))
+        return means(values.mean(0))
+
+    table, dotted = data.analysis.table, {"line": GREY | {"width": 3}, "mode": "lines", "showlegend": True}
+    scores = [trace for m, t in data.tested.items() for trace in series(data, m, scored(t.predictions, t.values))]
+    if size_only := table.baselines.get("size_baseline"):
+        scores.append(line("size only", scored(size_only.outputs[0], table.examples.values(size_only)), **dotted))
     scale, across = "log" if sizes.max() > 30 * max(sizes.min(), 1) else "linear", "elements in the example"
-    said = f"probability of {_text(classes[-1][:30])}" if classes else "mean output"
+    layout = axes(across, f"test {data.metric}", scale)
+    made = [Chart("Score against set size", "Test examples, grouped by size.", scores, layout)]
+
     caption = "Where the target follows set size, a model can score by counting alone."
-    return [
-        Chart(
-            "Score against set size",
-            "Test examples, grouped by size.",
-            scores,
-            _axes(across, f"test {data.metric}", scale),
-        ),
-        Chart("Output against set size", caption, outputs, _axes(across, said, scale)),
-    ]
+    if len(classes) > 2:
+        commonest = np.sort((-np.bincount(data.targets.astype(int))).argsort(kind="stable")[:MOST_CLASSES])
+        truths = {int(label): data.targets == label for label in commonest}
+    else:
+        truth = data.target.in_units_of_last_output(data.targets)
+        truths = {} if truth is None else {-1: truth}
+    for column, truth in truths.items():
+        outputs = [trace for m, t in data.tested.items() for trace in series(data, m, means(t.predictions[:, column]))]
+        layout = axes(across, f"probability of {text(classes[column][:30])}" if classes else "mean output", scale)
+        title = "Output against set size" + (f": {classes[column][:30]}" if len(classes) > 2 else "")
+        made.append(Chart(title, caption, [*outputs, line("target", means(truth), **dotted)], layout))
+    return made
 
 
 def _importance(data: TaskData) -> Chart:
@@ -183,84 +180,69 @@ def _importance(data: TaskData) -> Chart:
         if len(runs) >= LEAST_FOR_IMPORTANCE and (found := importances(spaces[model], runs, data.metric))
     }
     keys = list(dict.fromkeys(key for row in rows.values() for key in row))
-    trace = {
-        **{"type": "heatmap", "x": list(map(_text, keys)), "y": list(map(_text, rows))},
-        "z": [[round(row[key], 2) if key in row else None for key in keys] for row in rows.values()],
-        **{
-            "colorscale": [[0, "#f4f7fb"], [1, "#1f5fa8"]],
-            "zmin": 0,
-            "zmax": 1,
-            "showscale": False,
-            "xgap": 2,
-            "ygap": 2,
-        },
-        **{"texttemplate": "%{z}", "hoverinfo": "skip"},
-    }
-    layout = _axes("", "", "category", "category")
-    layout["yaxis"] |= {"autorange": "reversed", "showgrid": False}
+    traces = [
+        plots.heat_map(list(map(text, keys)), [text(model)], [[row.get(key) for key in keys]])
+        | {"name": text(model), "texttemplate": "%{z}", **plots.of_model(data, model)}
+        for model, row in rows.items()
+    ]
+    layout = axes("", "", "category", "category")
+    layout["yaxis"] |= {"showgrid": False}
     layout["xaxis"] |= {"showgrid": False}
     caption = "What sets the best trials apart from the rest (PED-ANOVA). With few trials it is a rough guide."
-    return Chart("Hyperparameter importance", caption, [trace] if rows else [], layout)
+    return Chart("Hyperparameter importance", caption, traces, layout)
 
 
 def _history(data: TaskData) -> Chart:
     traces = []
     for model, runs in data.trials.items():
         points = [(run.trial, _score(run)) for run in runs]
-        traces += _series(data, model, points, "markers", marker={"size": 5, "opacity": 0.45}, text=_notes(runs))
+        traces += series(data, model, points, "markers", marker={"size": 5, "opacity": 0.45}, text=_notes(runs))
         best = np.full((max(data.entry.folds, 1), 1 + max((run.trial for run in runs), default=0)), np.nan)
         for run in runs:
             best[run.pair.fold or 0, run.trial] = signed_score(run, data.metric)
         so_far = data.sign * np.fmax.accumulate(best, 1).mean(0)
         points = [(trial, score) for trial, score in enumerate(so_far) if np.isfinite(score)]
-        traces += _series(data, model, points, "lines", line={"shape": "hv"})
+        traces += series(data, model, points, "lines", line={"shape": "hv"})
     caption = f"Each trial, and the best so far{', averaged over folds' if data.entry.folds else ''}."
-    layout = _axes("trial", f"validation {data.metric}")
+    layout = axes("trial", f"validation {data.metric}")
     layout["xaxis"]["tickformat"] = ",d"
     layout["xaxis"]["dtick"] = max(1, max(map(len, data.trials.values())) // max(data.entry.folds, 1) // 6)
     return Chart("Search history", caption, traces, layout)
 
 
 def _curves(data: TaskData) -> Chart:
-    traces = []
-    for model, runs in data.trials.items():
-        winner = data.summaries[model].winner if model in data.summaries else None
-        run = winner or max(runs, key=lambda run: signed_score(run, data.metric), default=None)
-        if run and data.record.manifest.models[model].has_epochs:
-            points = [(epoch, row[f"val_{data.metric}"]) for epoch, row in enumerate(run.outcome.curve, 1)]
-            traces += _series(
-                data, model, points[:: len(points) // MOST_EPOCHS + 1], "lines" if points[1:] else "markers"
-            )
-    return Chart("Learning curves", "Each model's winning trial.", traces, _axes("epoch", f"validation {data.metric}"))
+    """Format 1 validated no final run under folds, so its winning trials stand in."""
+    traces, name = [], f"val_{data.metric}"
+    for model in (model for model in data.tested if data.record.manifest.models[model].has_epochs):
+        folds = data.analysis.table.folds[model]
+        runs = [run if name in run.outcome.curve[0] else f.winner for f in folds for run in complete(f.tested)]
+        curves = [[row[name] for row in run.outcome.curve] for run in runs]
+        longest = max(map(len, curves))
+        points = list(enumerate(np.mean([np.pad(c, (0, longest - len(c)), "edge") for c in curves], 0), 1))
+        traces += series(data, model, points[:: longest // MOST_EPOCHS + 1], "lines")
+        kept = [_kept_epoch(data, run) for run in runs]
+        marks = [(epoch + 1, curve[epoch]) for epoch, curve in zip(kept, curves, strict=True)]
+        traces += series(data, model, marks, "markers", marker={"symbol": "circle-open", "size": 8})
+    caption = (
+        "The mean of the trainings behind the table's scores; one that has ended stays at its last value. A ring is "
+        "the epoch that a training kept. The table scores those weights with all passes, less the luck of that choice."
+    )
+    return Chart("Learning curves", caption, traces, axes("epoch", f"validation {data.metric}"))
 
 
-def _series(data: TaskData, model: str, points: list[Any], mode: str = "lines+markers", **style: Any) -> list[Trace]:
-    shade = {"color": colour(data, model)}
-    style |= {part: shade | style.get(part, {}) for part in ("line", "marker")}
-    return [_line(model, points, mode=mode, meta=list(data.trials).index(model), **style)] if points else []
-
-
-def _line(name: str, points: Iterable[tuple[Any, Any]], **style: Any) -> Trace:
-    def short(value: Any) -> Any:
-        return value if isinstance(value, str) else float(f"{value:.5g}")
-
-    x, y = ([short(point[axis]) for point in points] for axis in (0, 1))
-    return {"name": _text(name), "x": x, "y": y, "showlegend": False, **style}
-
-
-def _axes(across: str, up: str, x: str = "linear", y: str = "linear") -> dict[str, Any]:
-    return {"xaxis": {"title": {"text": across}, "type": x}, "yaxis": {"title": {"text": up}, "type": y}}
+def _kept_epoch(data: TaskData, run: Run) -> int:
+    """Return its place in the curve. Under inner cross-validation the loss comes before the score."""
+    pairs = [(data.sign * row[f"val_{data.metric}"], -row["val_loss"]) for row in run.outcome.curve]
+    pairs = [pair[::-1] for pair in pairs] if data.entry.inner_folds > 1 else pairs
+    return pairs.index(max(pairs))
 
 
 def _notes(runs: list[Run]) -> list[str]:
-    return ["<br>".join(map(_text, [f"trial {run.trial}, {run.outcome.state}", *settings(run)])) for run in runs]
+    return [
+        "<br>".join(map(text, [f"trial {run.trial}, {run.outcome.state}", *settings(run.settings)])) for run in runs
+    ]
 
 
 def _score(run: Run) -> float:
     assert run.outcome.val_score is not None
     return run.outcome.val_score
-
-
-def _text(text: str) -> str:
-    """Plotly reads a few HTML tags in any text."""
-    return html.escape(text, quote=False)

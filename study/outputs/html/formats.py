@@ -1,8 +1,9 @@
 """Numbers and settings as the report writes them."""
 
 from study.analysis.intervals import Interval
+from study.analysis.summary import short
 from study.outputs.html.task_data import TaskData
-from study.record.runs import Run
+from trainables.learners.training import Params
 
 
 def number(value: float, like: float | None = None) -> str:
@@ -24,10 +25,14 @@ def difference(found: Interval, data: TaskData) -> str:
 
 
 def count(value: float) -> str:
+    value = float(f"{value:.3g}")  # Rounding comes first, since it may reach the next unit.
     scale, suffix = next((s for s in ((1e9, "G"), (1e6, "M"), (1e3, "k")) if value >= s[0]), (1, ""))
-    return f"{value / scale:.3g}{suffix}"
+    return f"{value / scale:,g}{suffix}"
 
 
-def settings(run: Run | None) -> list[str]:
-    values = run.settings if run else {}
-    return [f"{key} {value:.2g}" if isinstance(value, float) else f"{key} {value}" for key, value in values.items()]
+def settings(values: Params) -> list[str]:
+    return [f"{key} {short(value)}" for key, value in values.items()]
+
+
+def listed(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

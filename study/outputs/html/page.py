@@ -1,14 +1,16 @@
 """Putting the report together."""
 
 from collections import defaultdict
+from datetime import datetime
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from study.analysis.summary import Analysis, analyse
-from study.outputs.html import REPORT, answer, charts, formats, grid
+from study.outputs.html import REPORT, answer, charts, formats, grid, methods, plots, prediction_charts
 from study.outputs.html.task_data import TaskData
+from study.record import folder
 from study.record.runs import Run
 from study.record.store import Record
 from trainables.storage import building
@@ -36,15 +38,24 @@ def write(record: Record, analyses: list[Analysis] | None = None) -> Path:
     page = environment.get_template(REPORT).render(
         manifest=record.manifest,
         runs=runs,
-        sections=[(task, answer.answer(task), charts.charts(task)) for task in tasks],
-        finished=not any(task.waiting for task in tasks),
+        sections=[(task, answer.answer(task), _charts(task)) for task in tasks],
+        finished=sum(len(task.summaries) for task in tasks),
+        missing=sum(len(task.waiting) for task in tasks),
+        written=datetime.now().astimezone().strftime("%Y-%m-%d %H:%M %Z"),
+        resume=folder.resume_command(record.root, record.manifest),
         table=table,
         failures=failures,
         seeds=sorted({len(search.with_purpose("final")) for search in searches if search.winner}),
-        colour=charts.colour,
+        colour=plots.colour,
+        methods=methods.methods,
         plotly=get_plotlyjs(),
     )
     for name, text in {"table.md": table.markdown(), "table.tex": table.latex(), REPORT: page}.items():
         with building(record.root / name) as partial:
             partial.write_text(text, encoding="utf-8")
     return record.root / REPORT
+
+
+def _charts(task: TaskData) -> dict[str, list[plots.Chart]]:
+    groups = {"Test predictions": prediction_charts.charts(task), "Cost, order and search": charts.charts(task)}
+    return {heading: found for heading, found in groups.items() if found}

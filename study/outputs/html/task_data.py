@@ -24,7 +24,6 @@ class Tested:
     predictions: np.ndarray  # [examples, outputs], of the first seed
     passes: np.ndarray | None  # [passes, probed, outputs] of the first seed, unless they would all be the same
     probed: np.ndarray  # places among the test examples
-    attention: list[dict[str, Any]]  # Only format 1 kept this.
 
 
 @dataclass(frozen=True)
@@ -75,6 +74,11 @@ class TaskData:
         """The finished models, with the recommended one first."""
         return {row.pair.model: row for row in self.analysis.summaries}
 
+    @property
+    def recommended(self) -> str:
+        """It is "" until a model has finished."""
+        return next(iter(self.analysis.ranking), "")
+
     @cached_property
     def waiting(self) -> list[str]:
         """The models that have no result yet, and that the study file still lists."""
@@ -115,6 +119,18 @@ class TaskData:
             example |= {"name": from_array(table.reference["names"])[place], "facts": said, "size": self.sizes[place]}
         return shown
 
+    @cached_property
+    def by_class(self) -> dict[str, tuple[int, float, float | None]]:
+        """Each tested class's number of examples, and the recommended model's recall and precision over all seeds."""
+        if not (self.tested and self.target.classes):
+            return {}
+        answers, found = self.analysis.table.models[self.recommended].answers, {}
+        for label in np.unique(self.targets).astype(int):
+            has, said = self.targets == label, answers == label
+            precision = (said & has).sum() / said.sum() if said.any() else None
+            found[self.target.classes[label]] = int(has.sum()), said[:, has].mean(), precision
+        return found
+
     def score(self, predictions: np.ndarray, places: np.ndarray) -> float:
         """Score these predictions for the test examples at `places`."""
         return self.target.score(predictions, self.targets[places])
@@ -124,8 +140,7 @@ class TaskData:
         predicted, folds = table.models[row.pair.model], table.folds[row.pair.model]
         firsts = [fold.tested[0] for fold in folds]  # Only the first seed is inspected.
         arrays = [
-            self.record.arrays(run, "passes", "probed", "attention") if run.outcome.state == "complete" else {}
-            for run in firsts
+            self.record.arrays(run, "passes", "probed") if run.outcome.state == "complete" else {} for run in firsts
         ]
         shown = [
             (part.start, fold) for part, fold in zip(table.examples.parts, arrays, strict=True) if "passes" in fold
@@ -136,5 +151,4 @@ class TaskData:
             predictions=predicted.outputs[0],
             passes=np.concatenate([fold["passes"] for _, fold in shown], 1).astype(float) if shown else None,
             probed=np.concatenate([start + fold["probed"] for start, fold in shown] or [[]]),
-            attention=list(filter(None, from_array(arrays[0]["attention"]))) if "attention" in arrays[0] else [],
         )

@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from pathlib import Path
+from threading import Event
 from typing import IO
 from urllib.parse import urlsplit
 
@@ -19,15 +20,17 @@ from study.record.runs import Run
 
 BATCH_SECONDS = 2.0  # A run that starts and ends within one batch is written only once.
 LAST_SECONDS = 20  # Once the study has ended, a server that is down is waited for this long.
+ORPHANED_SECONDS = 10  # Without its driver, it has this long to mark the runs that were cut short.
 Message = Run | Summary | Path
 
 
-def _receive(source: IO[bytes], inbox: "queue.SimpleQueue[Message]", ended: threading.Event) -> None:
+def _receive(source: IO[bytes], inbox: "queue.SimpleQueue[Message]", ended: Event, orphaned: Event) -> None:
     try:
         while message := pickle.load(source):  # The driver's last message is None.
             inbox.put(message)
-    except Exception:  # The driver was killed. Its successor sends everything again, so this can simply end.
-        os._exit(1)
+    except Exception:  # The driver was killed. Its successor sends everything again.
+        orphaned.set()
+        threading.Timer(ORPHANED_SECONDS, os._exit, [1]).start()
     ended.set()
 
 
@@ -52,8 +55,9 @@ def _write(writer: Writer, waiting: dict[object, Message]) -> None:
 
 def main(root: Path, server: Server | None) -> int:
     inbox: queue.SimpleQueue[Message] = queue.SimpleQueue()
-    ended, source = threading.Event(), open(0, "rb", closefd=False)  # noqa: SIM115  (sys.stdin would hold up the exit)
-    threading.Thread(target=_receive, args=(source, inbox, ended), daemon=True).start()
+    ended, orphaned = Event(), Event()
+    source = open(0, "rb", closefd=False)  # noqa: SIM115  (sys.stdin would hold up the exit)
+    threading.Thread(target=_receive, args=(source, inbox, ended, orphaned), daemon=True).start()
     waiting: dict[object, Message] = {}
     with FileLock(root / (".tracking.lock" if server else ".mlflow.lock")):  # a killed driver's mirror may be writing
         writer, deadline = None if server else Writer(root), None
@@ -64,6 +68,9 @@ def main(root: Path, server: Server | None) -> int:
                 waiting[message.pair if isinstance(message, Summary) else message.name] = message
             try:
                 writer = writer or Writer(root, server)
+                if orphaned.is_set():
+                    writer.close_unfinished()
+                    os._exit(1)
                 _write(writer, waiting)
                 if deadline:
                     writer.close_unfinished()

@@ -23,8 +23,12 @@ from study.outputs.mlflow.relocation import relocate
 from study.record import damage, folder
 from study.record.runs import Run
 from trainables.learners import BASELINES
+from trainables.learners.training import Params
 from trainables.storage import building
 
+SET_SIZES = ("truncate_k", "train_k")
+NOTE = "mlflow.note.content"
+INTERRUPTED = "The launch stopped before this had finished. Nothing is lost: the same command resumes it."
 # Tags for our own use: how a run is found again, and what was last written of a pair's summary and of its model.
 STUDY, KEY = "study.id", "study.key"
 DIGEST, MODEL_RUNS, MODEL_BYTES = "study.digest", "study.model_runs", "study.model_bytes"
@@ -39,19 +43,21 @@ class _Known:
     tags: dict[str, str]
     epochs: int = 0  # of its curve that MLflow holds
     deleted: bool = False  # by a user, in the UI
+    has_params: bool = False  # MLflow refuses to change one.
     metrics: frozenset[str] = frozenset()  # the names that a pair's run has had
 
     @classmethod
     def of(cls, run: MlflowRun) -> "_Known":
         epochs, deleted = int(run.data.metrics.get("epoch", 0)), run.info.lifecycle_stage == "deleted"
-        return cls(run.info.run_id, run.info.status, run.data.tags, epochs, deleted, frozenset(run.data.metrics))
+        logged = (bool(run.data.params), frozenset(run.data.metrics))
+        return cls(run.info.run_id, run.info.status, run.data.tags, epochs, deleted, *logged)
 
 
 class Writer:
     def __init__(self, root: Path, server: Server | None = None) -> None:
         """Write to the folder's own database, unless a server is given."""
         self.root, self.manifest, self.local = root, folder.read_manifest(root), not server
-        name, tags = f"Study {self.manifest.name}", dict(saved_views.TAGS)
+        name, tags = f"Study {self.manifest.name}", saved_views.tags(self.manifest)
         if server:
             self.client, name = MlflowClient(server.uri), server.experiment or f"{name} ({self.manifest.id})"
             found = self.client.get_experiment_by_name(name)
@@ -64,6 +70,9 @@ class Writer:
                     MlflowClient(folder.sqlite_url(partial)).create_experiment(name, (root / ARTIFACTS).as_uri(), tags)
             relocate(root, root / DATABASE)
             self.client, self.experiment = MlflowClient(folder.sqlite_url(root / DATABASE)), EXPERIMENT_ID
+        if not (server and server.experiment):  # The study may have grown. A shared experiment keeps its own views.
+            for key, value in tags.items() - self.client.get_experiment(self.experiment).tags.items():
+                self.client.set_experiment_tag(self.experiment, key, value)
         self.known: dict[str, _Known] = {}
         # In a study's own experiment, runs of format 1 do not say whose they are.
         token, query = None, f"tags.`{STUDY}` = '{self.manifest.id}'" if server and server.experiment else ""
@@ -81,6 +90,7 @@ class Writer:
         parent = self._pair(run.pair.without_fold)
         if DIGEST not in parent.tags:  # A pair's result stands while it is extended, and if that is interrupted.
             self._set_status(parent, "RUNNING")
+            self._log(parent, [], {}, {"verdict": "running", NOTE: "This pair has no result yet."})
         tags = {"mlflow.parentRunId": parent.id, "kind": run.kind, "trial": str(run.trial)}
         tags |= {} if run.pair.fold is None else {"fold": str(run.pair.fold)}
         entry = self._find_or_create(run.name, self._tags(run.pair) | tags, run.started)
@@ -90,7 +100,7 @@ class Writer:
             for epoch, row in enumerate(outcome.curve[entry.epochs :], entry.epochs + 1)
             for name, value in {**row, "epoch": epoch}.items()
         ]
-        tags = {"state": outcome.state}
+        tags = {"state": outcome.state} | {name: "all" for name in SET_SIZES if run.settings.get(name) == "all"}
         if run.finished:
             results = {**outcome.metrics, "train_seconds": outcome.train_seconds, "seconds": outcome.seconds}
             scores = {"val_score": outcome.val_score, "selection_score": outcome.selection_score}
@@ -100,8 +110,8 @@ class Writer:
             tags |= {f"version.{name}": version for name, version in run.versions.items()}
             tags |= {"host": outcome.host}
             tags |= {"error": outcome.error[:1000]} if outcome.error else {}
-        params = {**run.settings, "seed": run.seed, "task": run.pair.task, "model": run.pair.model}
-        self._log(entry, metrics, {} if entry.epochs else params, tags)
+        params = {**self._plottable(run), "seed": run.seed, "task": run.pair.task, "model": run.pair.model}
+        self._log(entry, metrics, {} if entry.epochs or entry.has_params else params, tags)
         entry.epochs = max(entry.epochs, len(outcome.curve))
         status = {"running": "RUNNING", "complete": "FINISHED", "pruned": "FINISHED"}.get(outcome.state, "FAILED")
         self._set_status(entry, status, run.started + outcome.seconds)
@@ -109,25 +119,40 @@ class Writer:
     def write_summary(self, summary: Summary) -> None:
         """A summary can change as the study grows. So it is kept in tags, and in metrics whose step is the trials."""
         entry = self._pair(summary.pair)
-        digest = _digest([summary.trials, summary.verdict, summary.recommended, summary.numbers])
+        digest = _digest([summary.trials, summary.verdict, summary.recommended, summary.numbers, summary.settings])
         if entry.tags.get(DIGEST) != digest:
-            current = {run.name for run in summary.runs}
-            for key, other in self.known.items():
-                if other.tags.get("mlflow.parentRunId") == entry.id and other.tags["kind"] == "final":
-                    self._log(other, [], {}, {"superseded": str(key not in current).lower()})
+            self._mark_runs(entry, summary)
             # MLflow cannot delete a metric, so one that has lost its meaning becomes NaN.
             numbers, now = dict.fromkeys(entry.metrics, math.nan) | summary.numbers, _milliseconds(time.time())
             metrics = [Metric(name, value, now, summary.trials) for name, value in numbers.items()]
-            winner = {**summary.winner.settings, "trial": summary.winner.trial} if summary.winner else {}
+            winner = {**summary.settings, "trial": summary.trial} if summary.winners else {}
             tags = {f"winner.{name}": str(value) for name, value in winner.items()}
             tags |= {"verdict": summary.verdict, "recommended": str(summary.recommended).lower()}
-            tags |= {"mlflow.note.content": _description(summary), "trials": str(summary.trials)}
+            tags |= {NOTE: _description(summary), "trials": str(summary.trials)}
+            tags |= {"error": summary.cause[:1000]} if summary.cause or "error" in entry.tags else {}
             self._log(entry, metrics, self._params(summary.pair), {})
             self._log(entry, [], {}, tags | {DIGEST: digest})
             entry.metrics = frozenset(numbers)
         if summary.exported and not entry.deleted:
             self._log_model(entry, summary)
         self._set_status(entry, "FINISHED" if summary.exported else "FAILED")
+
+    def _mark_runs(self, pair: _Known, summary: Summary) -> None:
+        """Mark the runs that the pair's result rests on, and unmark those of an earlier result."""
+        current = {run.name for run in (*summary.winners, *summary.runs)}
+        for key, other in self.known.items():
+            if other.tags.get("mlflow.parentRunId") != pair.id:
+                continue
+            marks = {"recommended": key in current and summary.recommended}
+            marks |= {"winner": key in current} if other.tags["kind"] == "trial" else {}
+            tags = {name: str(value).lower() for name, value in marks.items() if value or name in other.tags}
+            tags |= {"superseded": str(key not in current).lower()} if other.tags["kind"] == "final" else {}
+            self._log(other, [], {}, tags)
+
+    def _plottable(self, run: Run) -> Params:
+        """A plot drops a word among numbers. So "all" becomes the size of the largest set, which means the same."""
+        largest = self.manifest.tasks[run.pair.task].largest_set
+        return run.settings | {name: largest for name in SET_SIZES if largest and run.settings.get(name) == "all"}
 
     def _log_model(self, entry: _Known, summary: Summary) -> None:
         """Log the pair's model unless MLflow has it, whole. An earlier model stays, so that its URI goes on working."""
@@ -150,6 +175,9 @@ class Writer:
     def close_unfinished(self) -> None:
         for entry in self.known.values():
             if entry.status == "RUNNING":
+                is_pair = entry.tags["kind"] == "pair"
+                tags = {"verdict": "interrupted", NOTE: INTERRUPTED} if is_pair else {"state": "interrupted"}
+                self._log(entry, [], {}, {} if DIGEST in entry.tags else tags)
                 self._set_status(entry, "KILLED")
 
     def _model_is_damaged(self, entry: _Known) -> bool:
@@ -204,7 +232,7 @@ class Writer:
 def _description(summary: Summary) -> str:
     """Return a pair's description. MLflow shows it as Markdown, so it must hold no text of the user's."""
     if not summary.exported:
-        return "Every trial or final run failed; their `error` tags say why."
+        return "Every trial or final run failed. The tag `error` gives the cause."
     (test, low, high), constant, size = summary.interval("test"), *(summary.numbers[name] for name in BASELINES)
     sentences = [
         f"**{summary.verdict.capitalize()}.** Test {summary.metric} {test:.4g} (95% interval {low:.4g} to {high:.4g}), "

@@ -55,7 +55,7 @@ class _RecurrentLink(_Link):
         probe, places, sources = copy.deepcopy(layer).double().requires_grad_(False), [], []
         for parameter, numbered in zip(layer.parameters(), probe.parameters(), strict=True):
             torch._foreach_zero_(list(probe.parameters()))
-            numbered += 1 + int(parameter.storage_offset()) + torch.arange(parameter.numel()).view_as(parameter)
+            numbered.copy_(1 + int(parameter.storage_offset()) + torch.arange(parameter.numel()).view_as(parameter))
             numbers = torch.cat([part.flatten() for part in arranged(probe)]).numpy()
             places.append(np.flatnonzero(numbers))
             sources.append(numbers[places[-1]] - 1)
