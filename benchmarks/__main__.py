@@ -6,6 +6,7 @@ import sys
 for part in (
     ["good_model"],
     ["steps", "--sweep"],
+    ["attention"],
     ["models"],
     ["studies"],
     ["tables"],

@@ -1,6 +1,7 @@
 """Core seconds until a model is good, against the same model in plain PyTorch with Adam at its best learning rate.
 
-Ours is the first trial of a study with all defaults. Both sides are validated after every epoch.
+Ours is a search with all defaults, trial after trial; the baseline has the size and batch of its first trial. Both
+sides are validated after every epoch.
 The baseline's times are kept in --out, since they take over an hour. The real sets and Cora need STUDY_DATA.
 """
 
@@ -19,7 +20,9 @@ from benchmarks import suite_data
 from benchmarks.plain import Plain, PlainAttention
 from study.config import plan, spec
 from study.config.plan import Pair
+from study.record.runs import Run
 from study.search import suggestions
+from study.search.pruning import Pruner
 from trainables.data.preprocessing import prepare
 from trainables.learners.network.monitor import monitoring
 from trainables.learners.training import Recipe
@@ -48,14 +51,22 @@ def planned(name, out, space):
     return plan.make(spec.parse(content, "s", out))
 
 
-def ours(made, task, params, seed):
-    """Yield the validation score after each epoch."""
-    model, budget = next(iter(made.spec.models.values())), made.spec.budget
-    recipe = Recipe(*model.split({"mc_samples": 1} | params), budget.epochs, budget.patience, seed)
-    training = model.learner.start(task, recipe)
-    while not training.is_trained():
-        training.outcome.curve.append(training.step())
-        yield training.outcome.curve[-1][f"val_{task.data.metric}"]
+def ours(made, task, seed):
+    """Yield the validation score after each epoch of the search's trials, one after another."""
+    (name, model), budget, trials = next(iter(made.spec.models.items())), made.spec.budget, []
+    pair, pruner = Pair("t", name), Pruner(budget.rungs, [])
+    for number in range(budget.trials):
+        run = Run(pair, number, suggestions.suggest(made, pair, trials), seed + len(SEEDS) * number)
+        recipe = Recipe(*model.split({"mc_samples": 1} | run.params), budget.epochs, budget.patience, run.seed)
+        training = model.learner.start(task, recipe)
+        run.outcome = training.outcome
+        while not run.finished:
+            training.advance()
+            if not run.finished and pruner.stops(run):
+                run.outcome.state = "pruned"
+            if run.outcome.curve:
+                yield run.outcome.curve[-1][f"val_{task.data.metric}"]
+        trials.append(run)
 
 
 def plain(model_name, task, params, rate, seed):
@@ -125,8 +136,8 @@ def main():
         if not (path := out / f"{name}.json").exists():
             path.write_text(json.dumps(baseline(name, task, params)))
         theirs, sign = json.loads(path.read_text()), METRICS[task.data.metric].sign
-        next(ours(made, task, params, 0))  # This loads the kernels, as a worker does once.
-        seconds = [race({0: ours(made, task, params, seed)}, sign, theirs["target"])[1] for seed in SEEDS]
+        next(ours(made, task, 0))  # This loads the kernels, as a worker does once.
+        seconds = [race({0: ours(made, task, seed)}, sign, theirs["target"])[1] for seed in SEEDS]
         ratios.append(statistics.geometric_mean(theirs["seconds"]) / statistics.geometric_mean(seconds))
         cells = [name, f"{theirs['target']:.3f}", shown(seconds), shown(theirs["seconds"]), shown(theirs["rates"])]
         print(f"| {' | '.join(cells)} | {ratios[-1]:.1f}x |", flush=True)

@@ -26,7 +26,7 @@ INPUTS = {  # batch, member sets, least and most elements in each, reals (or els
 }
 HEADLINES = [
     *(("hats", 20, name) for name in ("4 x 10", "4 x 40", "4 x 1..40", "4 x 10, 11 reals")),
-    *(("hats", hidden, "4 x 10") for hidden in (64, 128)),
+    *(("hats", hidden, "4 x 10") for hidden in (16, 25, 32, 57, 128)),
 ]
 SWEEP = [
     (model, hidden, name)

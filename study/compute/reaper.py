@@ -6,6 +6,7 @@ the driver ends.
 """
 
 import shutil
+import signal
 import sys
 import time
 from contextlib import suppress
@@ -14,6 +15,7 @@ import psutil
 
 
 def main(home: str) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # Slurm sends it to every process of a job.
     sys.stdin.read()
     while remaining := [p for p in psutil.process_iter(["environ"]) if (p.info["environ"] or {}).get("HOME") == home]:
         for process in remaining:

@@ -44,7 +44,7 @@ def workers(nodes: list[str], head: str) -> Iterator[None]:
 
 
 def _serve(head: str, head_node: str) -> None:
-    """Be a node of the cluster until the standard input closes. The system picks all ports, so jobs can share a node."""
+    """Be a node of the cluster until the standard input closes. Its ports are free ones, so jobs can share it."""
     options = {"address": head, "node_ip_address": address_towards(head_node), **allowance.ray_options()}
     options |= dict.fromkeys(["min_worker_port", "max_worker_port", "dashboard_agent_listen_port"], 0)
     arguments = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]

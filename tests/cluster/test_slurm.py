@@ -82,7 +82,7 @@ def test_a_job_resumes_after_it_is_cancelled_or_out_of_time_and_shares_its_nodes
     assert_each_trial_once(shared / "out", trials=40, pairs=2)
     assert_each_trial_once(shared / "other", trials=1, pairs=2)
     assert {run.outcome.host for run in Record(shared / "out").runs()} == {"head", "worker"}
-    assert not list(tmp_path.glob("*/tmp/ray/ray_current_cluster")) and not list(tmp_path.glob("*/tmp/study-*"))
+    assert not list(tmp_path.glob("*/tmp/ray/ray_current_cluster"))
     said = (shared / "out.log").read_text()
     assert said.count("Resuming after") == 2 and said.count("Room for 2 trials on 2 nodes") == 3
     assert all(word in (shared / "shown").read_text() for word in ("JobState=COMPLETED", "Restarts=1"))

@@ -13,7 +13,7 @@ from study.record.manifest import Manifest
 from trainables.targets.metrics import METRICS
 
 RESULTS = "results"
-_RESULT_COLUMNS = {  # with their widths; the first seven fit a screen of 1280 pixels
+_RESULT_COLUMNS = {  # with their widths; the first five fit a screen of 1280 pixels
     **{"metrics.`test_mean`": 105, "tags.`verdict`": 130, "tags.`recommended`": 125, "tags.`metric`": 95},
     **{"metrics.`accuracy`": 100, "metrics.`correlation`": 110, "metrics.`permutation_variance`": 170},
     **{"metrics.`cost`": 110, "metrics.`val_score`": 105, "metrics.`size_baseline`": 125, "tags.`error`": 400},
@@ -24,7 +24,7 @@ _PARALLEL_COORDINATES = {
     **{"selectedParams": _SEARCHED_PARAMS, "selectedMetrics": ["val_score"], "showAllRuns": False},
 }
 # MLflow loads a hundred runs at a time.
-_SECTION = {"uuid": "search", "name": "The best trials (100 until you load more)", "display": True, "columns": 1}
+_SECTION = {"uuid": "search", "name": "The best 100 trials, or as many as you load", "display": True, "columns": 1}
 
 
 def tags(manifest: Manifest) -> dict[str, str]:

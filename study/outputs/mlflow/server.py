@@ -22,6 +22,7 @@ def serving(root: Path, database: Path, port: int) -> Iterator["subprocess.Popen
     arguments = [
         *("--backend-store-uri", folder.sqlite_url(database)),
         *("--default-artifact-root", (root / ARTIFACTS).resolve().as_uri(), "--no-serve-artifacts"),
+        *("--app-name", "set-study"),
         *("--host", HOST, "--port", str(port), "--workers", "1", "--uvicorn-opts", "--log-level warning"),
     ]
     quiet = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_LOGGING_LEVEL": "ERROR", "PYTHONWARNINGS": "ignore"}
