@@ -29,7 +29,7 @@ from trainables.learners.training import Recipe
 from trainables.runtime import configure_process
 from trainables.targets.metrics import METRICS
 
-LIMIT, SEEDS = 600, range(3)
+LIMIT, STALE, SEEDS = 600, 120, range(3)
 RATES = {"hats": (0.003, 0.01, 0.03), "mi_cnn": (0.001, 0.003, 0.01, 0.03)}
 REAL_EPOCHS, REAL_MARGIN = 30, 0.01  # On real sets the target is this far below the baseline's best in so many epochs.
 CASES = {  # the model, the task and the score to reach
@@ -89,16 +89,18 @@ def plain(model_name, task, params, rate, seed):
 def race(runs, sign, target):
     """Let the runs take turns by the time that they have used. Return the first to reach the target, and its seconds.
 
-    If none does, return the one that came closest.
+    If none does, return the one that came closest. A run drops out once it is behind and has stopped improving.
     """
-    seconds, best = dict.fromkeys(runs, 0.0), dict.fromkeys(runs, -np.inf)
+    seconds, best, improved = dict.fromkeys(runs, 0.0), dict.fromkeys(runs, -np.inf), dict.fromkeys(runs, 0.0)
     while seconds[turn := min(seconds, key=seconds.get)] < LIMIT:
         started, score = time.process_time(), next(runs[turn], None)
         seconds[turn] += LIMIT if score is None else time.process_time() - started
         if score is not None and (reached := sign * score) > best[turn]:
-            best[turn] = reached
+            best[turn], improved[turn] = reached, seconds[turn]
             if reached >= sign * target:
                 return turn, min(seconds[turn], LIMIT)
+        elif best[turn] < max(best.values()) and seconds[turn] - improved[turn] > STALE:
+            seconds[turn] = LIMIT
     return max(best, key=best.get), LIMIT
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import psutil
 
 CGROUPS, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+SHARED_MEMORY, MOST_ON_DISK = Path("/dev/shm"), 10**10  # Ray refuses a larger object store that does not fit in there.
 OBJECT_STORE_SHARE, LEAST_OBJECT_STORE = 0.3, 80 * 2**20  # These are Ray's own share and least size.
 
 
@@ -15,8 +16,11 @@ def ray_options() -> dict[str, int]:
     """Return them as options of ray.init and `ray start`. What is not limited is left to Ray."""
     options = {"num_cpus": cores()}
     if (allowed := memory()) < psutil.virtual_memory().total:
-        options["object_store_memory"] = max(LEAST_OBJECT_STORE, int(OBJECT_STORE_SHARE * allowed))
-    if "SLURM_JOB_ID" in os.environ:  # A job that was given no GPU may still see all of its node's.
+        shared = psutil.disk_usage(str(SHARED_MEMORY)).free if SHARED_MEMORY.exists() else 0
+        size = min(OBJECT_STORE_SHARE * allowed, max(MOST_ON_DISK, 0.95 * shared))
+        options["object_store_memory"] = max(LEAST_OBJECT_STORE, int(size))
+    # Slurm names a job's GPUs in CUDA_VISIBLE_DEVICES, which Ray keeps to. A job without any may see all of its node's.
+    if "SLURM_JOB_ID" in os.environ and "CUDA_VISIBLE_DEVICES" not in os.environ:
         options["num_gpus"] = int(os.environ.get("SLURM_GPUS_ON_NODE", 0))
     return options
 

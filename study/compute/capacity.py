@@ -87,8 +87,12 @@ class Capacity:
         if not self._promise.startable or time.monotonic() - self._last_request < REQUEST_SECONDS:
             return
         self._last_request, most = time.monotonic(), self._promise.startable
-        autoscaler.request({gpus: min(count, slots(most, gpus)) for gpus, count in wanted().items()})
-        for problem in sorted(autoscaler.problems() - self._told):
+        try:
+            autoscaler.request({gpus: min(count, slots(most, gpus)) for gpus, count in wanted().items()})
+            problems = autoscaler.problems()
+        except ray.exceptions.RpcError:
+            problems = {"The head was too busy to answer about the autoscaler; the launch keeps asking"}
+        for problem in sorted(problems - self._told):
             self.say(problem)
             self._told.add(problem)
 

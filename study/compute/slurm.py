@@ -7,8 +7,12 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import psutil
+
 from study.compute import allowance, private
 from trainables.errors import InputError
+
+ENDING_SECONDS = 15
 
 
 def other_nodes() -> list[str]:
@@ -32,15 +36,14 @@ def workers(nodes: list[str], head: str) -> Iterator[None]:
     """Each node has a step of its own, so that its loss ends no other. The token reaches it in the environment."""
     step = ["srun", "--quiet", "--nodes=1", "--ntasks=1", "--whole", "--cpu-bind=none", "--export=ALL"]
     script = [sys.executable, "-m", __name__, head, os.environ["SLURMD_NODENAME"]]
-    steps = [subprocess.Popen([*step, f"--nodelist={node}", *script], stdin=subprocess.PIPE) for node in nodes]
+    steps = [psutil.Popen([*step, f"--nodelist={node}", *script], stdin=subprocess.PIPE) for node in nodes]
     try:
         yield
     finally:
         for process in steps:
-            assert process.stdin
             process.stdin.close()
-        for process in steps:
-            process.wait()
+        for unfinished in psutil.wait_procs(steps, ENDING_SECONDS)[1]:  # Its node may have stopped answering.
+            unfinished.terminate()
 
 
 def _serve(head: str, head_node: str) -> None:

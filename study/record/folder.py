@@ -62,7 +62,9 @@ def resume_command(folder: Path, manifest: Manifest) -> str:
     """Return how a user goes on with the study."""
     if not manifest.source:
         return f"study.notebook.run(SETTINGS, {str(folder)!r})"
-    return shlex.join(["python", "-m", "study.launch", manifest.source, "--out", str(folder)])
+    source = manifest.source.removeprefix(f"{Path.cwd()}{os.sep}")
+    trials = ["--trials", str(manifest.budget.trials)] if "trials" in manifest.budget.model_fields_set else []
+    return shlex.join(["python", "-m", "study.launch", source, "--out", str(folder), *trials])
 
 
 def check(folder: Path, plan: Plan) -> Plan:

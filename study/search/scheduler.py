@@ -3,7 +3,7 @@
 import math
 import platform
 import time
-from collections import Counter, defaultdict, deque
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -64,7 +64,8 @@ class Scheduler:
         # These runs go before any new trial: they were interrupted, or were due before this launch began.
         self._overdue = deque(run for search in self.searches for run in record.trials[search] if not run.finished)
         self._retrainings: deque[Run] = deque()
-        self._deaths: dict[str, Counter[bool]] = defaultdict(Counter)  # by run, and whether the node was lost
+        self._deaths: Counter[str] = Counter()  # of each run since its last checkpoint
+        self._lost_nodes: Counter[str] = Counter()
 
         for task in {search.task for search in self.searches if any(run.finished for run in record.trials[search])}:
             self._complete_reference(task)
@@ -115,7 +116,7 @@ class Scheduler:
         """Return how many of a search's runs could be started now, if there were room for all."""
         queued = sum(run.pair == search for run in (*self._overdue, *self._retrainings))
         if search in self.open and self._wants_trial(search):
-            return queued + self.trial_limit(search) - len(self.record.trials[search])
+            return queued + (1 if self.out_of_time else self.trial_limit(search)) - len(self.record.trials[search])
         return queued
 
     def put_back(self, run: Run) -> None:
@@ -141,7 +142,7 @@ class Scheduler:
             del self.active[run.name]
         elif arrays:
             self.record.keep_checkpoint(run, arrays)
-            self._deaths.pop(run.name, None)
+            del self._deaths[run.name], self._lost_nodes[run.name]
         for watcher in self.watchers:
             watcher.run_changed(run)
         if run.finished and run.is_trial:
@@ -151,11 +152,12 @@ class Scheduler:
 
     def report_death(self, run: Run, cause: str, with_node: bool = False) -> None:
         """A run's process has died. That may not be the run's fault, so it goes on from its checkpoint a few times."""
-        self._deaths[run.name][with_node] += 1
-        if (deaths := self._deaths[run.name][with_node]) < (NODE_ATTEMPTS if with_node else ATTEMPTS):
+        counter, most = (self._lost_nodes, NODE_ATTEMPTS) if with_node else (self._deaths, ATTEMPTS)
+        counter[run.name] += 1
+        if counter[run.name] < most:
             self.put_back(run)
         else:
-            error = f"its process died {deaths} times without progress: {cause}"
+            error = f"its process died {most} times without progress: {cause}"
             self.report(run, replace(run.outcome, state="failed", val_score=None, error=error))
 
     def _is_solved(self, search: Pair) -> bool:

@@ -43,38 +43,27 @@ def fingerprint(path: str) -> str:
     Comments, docstrings, layout and the module's unrelated classes do not count.
     A module without a source file, such as a notebook, gives "".
     """
-    sources = {name: ast.unparse(tree) for name, tree in _reached(*path.partition(":")[::2]).items() if tree}
-    return hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()[:16] if sources else ""
-
-
-def imported_packages(path: str) -> set[str]:
-    """Return the top-level names that the module in `module:name` imports, also through its neighbours, and its own."""
-    return {name.partition(".")[0] for name in _reached(path.partition(":")[0], None)}
-
-
-def _reached(name: str, attribute: str | None) -> dict[str, ast.Module | None]:
-    """Follow a module's imports, or those that its `attribute` needs. Only its neighbours have their source given."""
+    name, _, attribute = path.partition(":")
     top = sys.modules[name.partition(".")[0]]
     home = _home(top)
     if home is None:
-        return {}
+        return ""
     installed = home.name in ("site-packages", "dist-packages")  # Its neighbours there are other libraries.
-    found: dict[str, ast.Module | None] = {}
+    sources: dict[str, str] = {}
     waiting = [name]
     while waiting:
-        if (name := waiting.pop()) in found:
-            continue
-        package, file, is_first = name.partition(".")[0], _source_file(home, name), not found
-        found[name] = None
-        if not file or package in LIBRARIES or (installed and package != top.__name__):
+        name = waiting.pop()
+        package, file = name.partition(".")[0], source_file(home, name)
+        if name in sources or not file or package in LIBRARIES or (installed and package != top.__name__):
             continue
         try:
-            tree = _without_docstrings(ast.parse(file.read_bytes()))
+            tree = ast.parse(file.read_bytes())
         except SyntaxError:  # It cannot have been imported, so it has no part in the model.
             continue
-        found[name] = _needed_by(attribute.partition(".")[0], tree) if is_first and attribute is not None else tree
-        waiting += _imports(tree, name if file.stem == "__init__" else name.rpartition(".")[0])
-    return found
+        tree = _without_docstrings(tree)
+        sources[name] = ast.unparse(tree if sources else _needed_by(attribute.partition(".")[0], tree))
+        waiting += imports(tree, name if file.stem == "__init__" else name.rpartition(".")[0])
+    return hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()[:16] if sources else ""
 
 
 def _home(top: ModuleType) -> Path | None:
@@ -83,12 +72,12 @@ def _home(top: ModuleType) -> Path | None:
     return Path(places[0]).parent if places[0] else None
 
 
-def _source_file(home: Path, module: str) -> Path | None:
+def source_file(home: Path, module: str) -> Path | None:
     stem = home.joinpath(*module.split("."))
     return next((file for file in (stem / "__init__.py", stem.with_suffix(".py")) if file.is_file()), None)
 
 
-def _imports(tree: ast.Module, package: str) -> Iterator[str]:
+def imports(tree: ast.Module, package: str) -> Iterator[str]:
     """Yield every name that may be a module which this one imports, also inside a function."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):

@@ -225,7 +225,8 @@ def _curves(data: TaskData) -> Chart:
         traces += series(data, model, marks, "markers", marker={"symbol": "circle-open", "size": 8})
     caption = (
         "The mean of the trainings behind the table's scores; one that has ended stays at its last value. A ring is "
-        "the epoch that a training kept. The table scores those weights with all passes, less the luck of that choice."
+        "the epoch that a training kept. The table scores those weights with all passes, and then subtracts "
+        "what picking the best epoch adds by chance."
     )
     return Chart("Learning curves", caption, traces, axes("epoch", f"validation {data.metric}"))
 

@@ -39,6 +39,8 @@ def _search(data: TaskData) -> list[str]:
             sentences.append("Weak trials were stopped early by successive halving.")
     if any(data.record.manifest.models[model].has_epochs for model in data.tested):
         sentences.append(f"Networks trained for at most {budget.epochs} epochs, and kept their best on validation.")
+        if data.entry.folds and not data.entry.inner_folds:  # This is format 1.
+            sentences.append("Each winner was then retrained on the training and validation examples together.")
     if data.entry.inner_folds > 1:
         basis = f"the out-of-fold loss of an inner {data.entry.inner_folds}-fold cross-validation"
         return [*sentences, f"Settings and models were chosen by {basis}, on which predictions were also calibrated."]
@@ -49,17 +51,22 @@ def _testing(data: TaskData) -> list[str]:
     row, is_folded = data.summaries[data.recommended], data.entry.folds > 0
     seeds = int(row.numbers["seeds"])
     sentences = [
-        "Of models that were practically equal, the cheapest was preferred.",
         f"Test scores are means over {seeds} seeds." if seeds > 1 else "Test scores come from one seed.",
         "The 95% intervals come from a cluster-robust variance of the per-example test predictions"
         + (", with that of the seeds added" if seeds > 1 else "")
         + (", inflated because the folds share training data." if is_folded else "."),
         "Differences are paired, and corrected for the number of models by Bonferroni's rule.",
     ]
+    if replaced := [model for model, tested in data.tested.items() if "replaced" in tested.summary.notes]:
+        sentences.insert(
+            1, f"Where retraining failed for {listed(replaced)}, the winning trial's own model was tested."
+        )
     if is_folded and len(data.tested) > 1:
         sentences.insert(
-            1, "For the score of the whole procedure, each fold chose its model without its test examples."
+            0, "For the score of the whole procedure, each fold chose its model without its test examples."
         )
+    if len(data.tested) > 1 and not data.target.format1:
+        sentences.insert(0, "Of practically equal models, cheap ones and those that ignore order were preferred.")
     return sentences
 
 

@@ -34,9 +34,9 @@ def of_model(data: TaskData, model: str) -> Trace:
 
 
 def series(data: TaskData, model: str, points: list[Any], mode: str = "lines+markers", **style: Any) -> list[Trace]:
-    shade, is_first = {"color": colour(data, model)}, model == data.recommended
-    style["line"] = shade | {"width": 3.5 if is_first else 1.5} | style.get("line", {})
-    style["marker"] = shade | {"size": 8 if is_first else 5} | style.get("marker", {})
+    shade, is_recommended = {"color": colour(data, model)}, model == data.recommended
+    style["line"] = shade | {"width": 3.5 if is_recommended else 1.5} | style.get("line", {})
+    style["marker"] = shade | {"size": 8 if is_recommended else 5} | style.get("marker", {})
     return [line(model, points, mode=mode, **of_model(data, model), **style)] if points else []
 
 
@@ -64,11 +64,9 @@ def focused(data: TaskData, chart: Chart) -> Chart:
     scores = {model: data.sign * tested.summary.numbers["test_mean"] for model, tested in data.tested.items()}
     if len(scores) < 3:
         return chart
-    behind, first = (
-        {model: max(scores.values()) - score for model, score in scores.items()},
-        data.tested[data.recommended],
-    )
-    allowed = FAR_BEHIND * max(float(np.median([*behind.values()])), first.summary.numbers["standard_error"])
+    behind = {model: max(scores.values()) - score for model, score in scores.items()}
+    error = data.summaries[data.recommended].numbers["standard_error"]
+    allowed = FAR_BEHIND * max(float(np.median([*behind.values()])), error)
     far = {list(data.trials).index(model): model for model in behind if behind[model] > allowed}
     near: list[float] = []
     others: dict[str, list[float]] = {}

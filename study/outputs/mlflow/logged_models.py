@@ -4,7 +4,6 @@ import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.metadata import version
 from pathlib import Path
 
 import mlflow.pyfunc
@@ -25,11 +24,6 @@ from trainables.readers.arrays.frames import FEATURES
 from trainables.readers.text_table import FILE
 
 NAME = "model"
-# These are what prediction imports.
-PACKAGES = (
-    *("h5py", "mlflow", "numba", "numpy", "pandas", "platformdirs", "pyarrow", "python-calamine"),
-    *("filelock", "scikit-learn", "scipy", "skops", "torch", "tqdm"),
-)
 BEFORE_VERSION_3 = (
     "The tracking server is older than MLflow 3, so it cannot list the models on their own page. "
     "Each is an artifact of its pair's run, and the run's tag model_uri names it."
@@ -66,18 +60,16 @@ def _saved(root: Path, path: Path, model: Model) -> Iterator[str]:
     """Yield a folder that holds the model with all of its code. It requires published packages only."""
     header = export_file.read_header(path)
     names = folder.read_manifest(root).models_of(header.task) if header.learner.combines else [header.model]
-    code, packages = own_code.of(root, names)
-    # A label such as +cpu names a build that no package index has.
-    pinned = [f"{name}=={version(name).partition('+')[0]}" for name in PACKAGES]
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryDirectory() as code:
+        requirements = own_code.of(root, names, Path(code))
         mlflow.pyfunc.save_model(
             scratch,
             loader_module="trainables.predictor",
             data_path=path,
-            code_paths=[str(place) for place in (Path(trainables.__file__).parent, *code)],
+            code_paths=[str(place) for place in (Path(trainables.__file__).parent, *Path(code).iterdir())],
             mlflow_model=model,
             signature=_signature(header.signature),
-            pip_requirements=[*pinned, *(line for line in packages if line.partition("==")[0] not in PACKAGES)],
+            pip_requirements=requirements,
         )
         yield scratch
 

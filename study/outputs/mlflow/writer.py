@@ -7,6 +7,7 @@ repeated.
 import hashlib
 import json
 import math
+import re
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -230,7 +231,7 @@ class Writer:
 
 
 def _description(summary: Summary) -> str:
-    """Return a pair's description. MLflow shows it as Markdown, so it must hold no text of the user's."""
+    """Return a pair's description. MLflow shows it as Markdown, so the notes, which can name models, are escaped."""
     if not summary.exported:
         return "Every trial or final run failed. The tag `error` gives the cause."
     (test, low, high), constant, size = summary.interval("test"), *(summary.numbers[name] for name in BASELINES)
@@ -238,7 +239,7 @@ def _description(summary: Summary) -> str:
         f"**{summary.verdict.capitalize()}.** Test {summary.metric} {test:.4g} (95% interval {low:.4g} to {high:.4g}), "
         f"against {constant:.4g} for a constant and {size:.4g} from set sizes alone.",
         *(["This is the recommended model of its task; quote `nested_mean`."] if summary.recommended else []),
-        *summary.notes.values(),
+        *(re.sub(r"([\\`*_\[\]<>&~:@])", r"\\\1", note) for note in summary.notes.values()),
         "The `winner` tags hold the chosen settings. In the runs under this one, a trial's scores are on validation "
         "data, and a final run's on test data.",
     ]

@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from ray._private.ray_constants import REQUIRE_SHM_SIZE_THRESHOLD
 
 from study.compute import allowance
 
@@ -48,3 +49,11 @@ def test_so_do_those_of_version_1(machine):
 def test_a_slurm_job_keeps_to_what_it_was_given_also_where_nothing_enforces_it(machine, given, gpus):
     os.environ.update(SLURM_JOB_ID="7", SLURM_CPUS_ON_NODE="5", SLURM_MEM_PER_CPU="2048", **given)
     assert allowance.ray_options() == {"num_cpus": 5, "object_store_memory": 3 * GIB, "num_gpus": gpus}
+    os.environ["CUDA_VISIBLE_DEVICES"] = "0"
+    assert "num_gpus" not in allowance.ray_options()
+
+
+def test_a_large_container_with_little_shared_memory_gets_an_object_store_that_ray_accepts(machine, monkeypatch):
+    machine({"own": "0::/", "memory.max": 64 * GIB})
+    monkeypatch.setattr(allowance.psutil, "disk_usage", lambda _: type("Disk", (), {"free": 2**26}))
+    assert allowance.ray_options()["object_store_memory"] == REQUIRE_SHM_SIZE_THRESHOLD

@@ -22,9 +22,8 @@ from tests.study.studies import advance, open_search, summaries, train_study
 from trainables.errors import InputError
 
 OWN = """
-import networkx
 from trainables.models.deepsets import DeepSets
-from tracked_parts import doubled
+from tracked_parts.sums import doubled
 
 class Own(DeepSets):
     def forward(self, batch):
@@ -46,7 +45,9 @@ def study(tmp_path_factory):
     home = tmp_path_factory.mktemp("tracked")
     write_bags(home / "rows.csv")
     (home / "tracked_parts").mkdir()
-    (home / "tracked_parts/__init__.py").write_text("def doubled(x):\n    return 2 * x\n")
+    (home / "tracked_parts/__init__.py").write_text("import networkx")
+    (home / "tracked_parts/patients.py").write_text("private = 1")
+    (home / "tracked_parts/sums.py").write_text("def doubled(x):\n    return 2 * x\n")
     (home / "tracked_parts/patients.csv").write_text("private")
     (home / "tracked_own.py").write_text(OWN)
     task = {"task": "table", "name": "t", "path": home / "rows.csv", "example": "bag", "target": "y", "folds": 1}
@@ -74,7 +75,7 @@ def test_a_logged_model_holds_its_code_and_requires_published_packages_only(stud
     required = {name: (path / "requirements.txt").read_text() for name, path in logged.items()}
     assert not any(word in text for text in required.values() for word in ("set-study", "ray", "optuna", "+"))
     assert {name for name, text in required.items() if "networkx==" in text} == {"Own", "ensemble"}
-    assert not list(tmp_path.rglob("patients.csv")) and not list(logged["pooled_trees"].rglob("tracked_own.py"))
+    assert not list(tmp_path.rglob("patients.*")) and not list(logged["pooled_trees"].rglob("tracked_own.py"))
 
     home = study.root.parent
     (tmp_path / "rows.csv").write_bytes((home / "rows.csv").read_bytes())

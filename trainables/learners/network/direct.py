@@ -46,7 +46,10 @@ class _Link:
 
 
 class _RecurrentLink(_Link):
-    """A cell rearranges its parameters for the kernel. Which entry goes where is found once, by trying it."""
+    """A cell copies and adds its parameters into the kernel's weights, and must not scale them.
+
+    Which entry goes where is found once, from a copy of the layer in which each entry is its own index.
+    """
 
     def __init__(self, layer: Recurrent, weights: Tensor, gradient: Tensor) -> None:
         def arranged(of: Recurrent) -> list[Tensor]:

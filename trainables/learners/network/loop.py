@@ -163,7 +163,7 @@ class NetworkTraining(Training):
             self._optimiser_state()[name].copy_(tensor)
 
     def _is_solved(self) -> bool:
-        """A study without patience asks for all epochs. One with inner parts goes by the loss, which can still fall."""
+        """`patience: null` asks for all epochs. With inner parts the loss decides, and that can still fall."""
         if not self.recipe.patience or self.recipe.parts:
             return False
         return self.target.is_solved(self.monitor.best[0], self.data.targets[self.validation[self._monitored]])
