@@ -16,7 +16,7 @@ import pytest
 from tests.cluster.hosts import apart
 from tests.e2e.commands import family, mlflow_runs, optuna_trials, run, started, write_bags
 
-KILLS = 100
+KILLS, HOST = 100, "192.0.2.10"
 STUDY = """
 models: [hats, deepsets, pooled_linear, pooled_trees, ensemble]
 tasks: [{task: table, path: rows.csv, example: bag, target: y, folds: 3}]
@@ -30,11 +30,12 @@ checkpoint_seconds: 0.1
 space: {hidden_size: [8, 12], trees: [30]}
 """
 RAY = [Path(sys.executable).with_name("ray"), "start", "--num-cpus=1", "--object-store-memory=200000000"]
+RAY.append(f"--node-ip-address={HOST}")
 OWN_PORTS = [f"--{name}-port=0" for name in ("min-worker", "max-worker", "dashboard-agent-listen")]
 
 
 def start_node():
-    return psutil.Popen([*RAY, *OWN_PORTS, "--address=127.0.0.1:6379", "--block"], stdout=subprocess.DEVNULL)
+    return psutil.Popen([*RAY, *OWN_PORTS, f"--address={HOST}:6379", "--block"], stdout=subprocess.DEVNULL)
 
 
 def kill(processes):
@@ -52,12 +53,12 @@ def scenario(home):
     (home / "s.yaml").write_text(STUDY)
     (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
     write_bags(home / "rows.csv")
-    subprocess.run("ip link set lo up; mount -t tmpfs none /srv", shell=True, check=True)
+    subprocess.run(f"ip link set lo up; ip address add {HOST} dev lo; mount -t tmpfs none /srv", shell=True, check=True)
     os.environ.update(HOME=str(home), RAY_TMPDIR="/srv", RAY_AUTH_MODE="token", RAY_AUTH_TOKEN="test" * 16)
-    os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", PYTHONUNBUFFERED="1")
+    os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="1", PYTHONUNBUFFERED="1")
     subprocess.run([*RAY, "--head", "--include-dashboard=false"], check=True)
     rng, node, kills, study = random.Random(0), start_node(), Counter(), 1
-    launch = ("study.launch", "s.yaml", "--address", "127.0.0.1:6379", "--out")
+    launch = ("study.launch", "s.yaml", "--address", f"{HOST}:6379", "--out")
     assert run(home, *launch, "out0").returncode == 0
     while kills.total() < KILLS or not (home / f"out{study}/report.html").exists():
         with started(home, *launch, f"out{study}") as driver:

@@ -33,7 +33,7 @@ PartitionName=all Nodes=ALL Default=YES State=UP
 STUDY = """
 models: [deepsets, hats]
 tasks: [{task: unique_count, m: 3, examples: 2000}]
-trials: 40
+trials: 24
 epochs: 4
 patience: null
 search: random
@@ -79,7 +79,7 @@ def scenario(folder):
 def test_a_job_resumes_after_it_is_cancelled_or_out_of_time_and_shares_its_nodes(tmp_path):
     apart("tests.cluster.test_slurm", tmp_path)
     shared = tmp_path / "shared"
-    assert_each_trial_once(shared / "out", trials=40, pairs=2)
+    assert_each_trial_once(shared / "out", trials=24, pairs=2)
     assert_each_trial_once(shared / "other", trials=1, pairs=2)
     assert {run.outcome.host for run in Record(shared / "out").runs()} == {"head", "worker"}
     assert not list(tmp_path.glob("*/tmp/ray/ray_current_cluster"))

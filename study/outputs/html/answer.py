@@ -49,7 +49,7 @@ def answer(data: TaskData) -> Answer:
     chosen, cost = "Chosen on validation", f"One prediction costs {count(row.numbers['cost'])} multiply-adds"
     if row.settings:
         chosen += f", with {', '.join(settings(row.settings))}"
-        chosen += " (a | b lists each fold's choice)" if " | " in chosen else ""
+        chosen += " (a bar separates the folds' choices)" if " | " in chosen else ""
     if folds:
         cost += f" in each of the {folds} fitted models that the exported one averages"
     sentences = [
