@@ -19,7 +19,7 @@ from tests.e2e.reproduction import assert_reproduced
 STUDIES = ["one_split", "folds", "interrupted", "hyperlink"]
 UNCOUNTED = "kept no groups and no baseline predictions"
 KEPT = ["task", "model", "metric", "test_mean", "test_std", "constant_baseline", "size_baseline", "accuracy", "auroc"]
-KEPT += ["mae", "mse", "correlation", "permutation_variance", "flip_share", "val_score", "cost", "trial", "hidden_size"]
+KEPT += ["mae", "mse", "correlation", "permutation_variance", "flip_share", "val_score", "cost"]
 
 
 @pytest.fixture
@@ -44,6 +44,15 @@ def assert_same(now, then, columns=None):
     pd.testing.assert_frame_equal(now[columns], then[columns], check_dtype=False, rtol=1e-4, atol=1e-5)
 
 
+def assert_same_summary(now, then):
+    """Format 1 gave the winner of one fold, and today's summary gives every fold's in turn."""
+    assert_same(now, then, KEPT)
+    for name in ("trial", "hidden_size"):
+        for listed, value, fold in zip(now[name], then[name], then.get("fold", [0] * len(then)), strict=True):
+            values = str(listed).split(" | ")
+            assert float(values[int(fold) if len(values) > 1 else 0]) == pytest.approx(value, nan_ok=True)
+
+
 def assert_predicts_as_before(home, name, tasks="*"):
     data, stored = home / ("nodes.csv" if name == "hyperlink" else "visits.csv"), home / "predictions" / name
     named = [(path, path.parent.name, path.stem) for path in stored.glob(f"{tasks}/*.csv")]
@@ -60,7 +69,7 @@ def test_it_reports_and_predicts_as_it_did_and_stays_unchanged(home, name):
     }
     assert run(home, "study.report", name).returncode == 0 and UNCOUNTED in report(home, name)
     results = notebook.results(home / name)
-    assert_same(results.summary, pd.read_csv(home / name / "summary.csv"), KEPT)
+    assert_same_summary(results.summary, pd.read_csv(home / name / "summary.csv"))
     assert_same(results.trials.astype({"truncate_k": str}), pd.read_csv(home / name / "trials.csv"))
     assert_predicts_as_before(home, name)
     for row in results.summary.query("recommended").itertuples():
@@ -82,7 +91,7 @@ def test_a_launch_adds_groups_and_baselines_and_grows_it_on_its_own_terms(home, 
 
     assert "is finished" in go_on(home, name).stdout and UNCOUNTED not in report(home, name)
     counted = pd.read_csv(out / "summary.csv")
-    assert_same(counted, summary, KEPT)
+    assert_same_summary(counted, summary)
     assert_reproduced(out)
     assert_predicts_as_before(home, name)
     if name == "folds":
