@@ -39,6 +39,7 @@ CASES = {  # the model, the task and the score to reach
     "adamic_adar": ("hats", {"task": "adamic_adar"}, 0.103),
     "max_abs": ("hats", {"task": "max_abs"}, 0.99),
     "sum_max2": ("hats", {"task": "sum_max2"}, 0.99),
+    "mean_norm": ("hats", {"task": "mean_norm"}, 0.99),
     "elephant": ("mi_cnn", None, None),
     "lung": ("mi_cnn", None, None),
 }

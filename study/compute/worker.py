@@ -62,7 +62,7 @@ class Job:
         return "job"  # Tune puts this in names and paths
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)  # Tune formats each result for a log that is off, which is slow for arrays.
 class Report:
     outcome: Outcome
     arrays: Arrays | None  # a checkpoint or, at the end of a run that met the test data, its results

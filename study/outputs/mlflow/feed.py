@@ -17,6 +17,7 @@ from study.record.runs import Run
 HURRIED_SECONDS = 3  # An interrupted launch waits this long for a mirror. The next launch sends the rest.
 # MLflow's own retries could make a run twice. The mirror asks the server what it has, and then tries again.
 _SETTINGS = {"OPENBLAS_NUM_THREADS": "1", "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}
+_SETTINGS["PYTHONUTF8"] = "1"  # MLflow prints emoji, which the encoding of a log on Windows could not hold.
 
 
 class Feed:
