@@ -90,7 +90,9 @@ def test_the_runs_of_a_killed_launch_are_marked_as_interrupted_here_and_on_a_tea
 
     def states():
         found = [*team.search_runs([experiment]), *mlflow_runs(tmp_path / "out")]
-        return sorted((run.info.status, run.data.tags.get("verdict") or run.data.tags.get("state")) for run in found)
+        return sorted(
+            (run.info.status, run.data.tags.get("verdict") or run.data.tags.get("state", "")) for run in found
+        )
 
     with subprocess.Popen([sys.executable, "-c", KILLED, tmp_path / "out", uri], stdin=subprocess.PIPE):
         eventually(lambda: (tmp_path / "out/mlflow.db").exists() and states() == [("RUNNING", "running")] * 4)
