@@ -65,6 +65,7 @@ def finished_trials(out):
     return {key: (t.state, t.params, t.user_attrs) for key, t in trials.items() if t.state.is_finished()}
 
 
+@pytest.mark.slow
 def test_a_study_survives_a_dead_worker_sigkill_and_sigterm(home, monkeypatch, request):
     out, scratch = home / "out", Path(tempfile.mkdtemp())  # a short path, since Ray puts its sockets there
     request.addfinalizer(lambda: shutil.rmtree(scratch))
@@ -134,6 +135,7 @@ def test_kills_at_random_moments(home, seed):
         assert run(home, "study.replay", "out", row.task, row.model, row.trial, "--final", 1).returncode == 0
 
 
+@pytest.mark.slow
 def test_a_study_outlasts_a_restart_of_the_tracking_server(home):
     port, store = free_port(), folder.sqlite_url(home / "team.db")
     serve = ["server", "--backend-store-uri", store, "--port", port, "--workers", 1]

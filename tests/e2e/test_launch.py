@@ -243,6 +243,7 @@ def test_a_users_own_model_and_task_run_from_another_folder(home):
     assert 0.1 <= summary.sharpness["median", "soft_maximum"] <= 10
 
 
+@pytest.mark.slow
 def test_winners_on_real_data_beat_the_constant(home, study_data):
     musk = f"{{task: table, path: {study_data}/musk/clean1.data, header: false, example: 1, target: 169, folds: 3}}"
     budget = "trials: 1\nepochs: 12\nseeds: 1\ninner_folds: 1"

@@ -74,6 +74,7 @@ def test_the_readmes_commands_take_a_file_to_predictions(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_the_tutorial_goes_from_tcga_lung_to_an_external_score_and_an_explanation(tmp_path, study_data):
     """Two of the default models keep it short."""
     (tmp_path / "examples").mkdir()
