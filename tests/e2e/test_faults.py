@@ -139,6 +139,7 @@ def test_kills_at_random_moments(home, seed):
 def test_a_study_outlasts_a_restart_of_the_tracking_server(home):
     port, store = free_port(), folder.sqlite_url(home / "team.db")
     serve = ["server", "--backend-store-uri", store, "--port", port, "--workers", 1]
+    serve += ["--uvicorn-opts", "--log-level warning"]  # Nothing reads its output, and a full pipe would block it.
     light = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
 
     def team_runs():
