@@ -132,7 +132,7 @@ HYPERPARAMETERS = (
         learners=NETWORKS,
         allowed=("adam", "soap"),
         default=["adam"],
-        default_for={name: ["soap", "adam"] for name in ("deepsets", "mi_cnn", *_GATED)},
+        default_for={name: ["soap", "adam"] for name in ("deepsets", "mi_cnn", *_GATED, "elman", "williams_zipser")},
         neutral="adam",
         suit=_optimizers_that_may_win,
     ),

@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 from trainables.data import Sets
 from trainables.kernels.cells import CELLS
 from trainables.learners.network.direct import Direct
+from trainables.learners.network.input_dropout import InputDropout
 from trainables.learners.network.optimizers import Adam
 from trainables.learners.network.permutation import Sampler
 from trainables.models import Shape
@@ -44,6 +45,7 @@ def load_kernels() -> None:
     results += [AttentionPool(1)(x, members), fused.statistics(x, members), fused.tuple_means(x, members, 1)]
     torch.cat(results, 1).sum().backward()
     fused.order_within(x, members)
+    InputDropout(0.5, 1, x.device).take(torch.from_numpy(one), x.detach(), torch.zeros(2, dtype=torch.int64))
     for network in (HATS, MICNN):
         model = network(Shape((2,), 1, 1, 1, 1, 1, 1), 1)
         optimizer = Adam(list(model.parameters()), 0)

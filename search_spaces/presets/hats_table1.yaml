@@ -7,22 +7,15 @@ tasks:
   - {task: intersection_binary, m: 10}
   - {task: intersection_sum, m: 10}
   - {task: union_sum, m: 10}
-trials: 2
+trials: 6
 epochs: 60
-patience: null
-space:
-  optimizer: adam
-  hidden_size: {low: 32, high: 40}
-  truncate_k: all
-  mc_samples: 10
-  learning_rate: {low: 0.008, high: 0.02, log: true}
-  batch_size: 128
-  cell: gru
+space: {hidden_size: {low: 16, high: 48, log: true}, truncate_k: all}
 variants:
   paper:
     models: [deepsets, mi_cnn, j_lstm, h_lstm, hats]
     trials: 1
     epochs: 4000
+    patience: null
     seeds: 5
     space:
       optimizer: adam

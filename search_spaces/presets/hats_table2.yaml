@@ -5,18 +5,12 @@ tasks:
   - {task: unique_sum, m: 5}
   - {task: unique_count, m: 10}
   - {task: unique_sum, m: 10}
-trials: 2
+trials: 6
 epochs: 60
-patience: null
-space:
-  optimizer: adam
-  hidden_size: {low: 32, high: 40}
-  truncate_k: all
-  mc_samples: 10
-  learning_rate: {low: 0.008, high: 0.02, log: true}
-  batch_size: 128
-  cell: gru
+space: {hidden_size: {low: 16, high: 48, log: true}, truncate_k: all}
 variants:
+  counts:  # unique_sum is the union_sum of table 1
+    tasks: [{task: unique_count, m: 5}, {task: unique_count, m: 10}]
   long:
     models: [hats]
     tasks: [{task: unique_count, name: unique_count_m_10, m: 10}, {task: unique_sum, name: unique_sum_m_10, m: 10}]
@@ -26,6 +20,7 @@ variants:
     models: [deepsets, mi_cnn, j_lstm, h_lstm, hats]
     trials: 1
     epochs: 4000
+    patience: null
     seeds: 5
     space:
       optimizer: adam

@@ -19,6 +19,7 @@ variants:
     epochs: 200
     seeds: 10
     space:
+      optimizer: adam
       truncate_k: all
       mc_samples: 1
       weight_decay: 0

@@ -5,14 +5,13 @@ u = tanh(W x + b),   alpha = softmax of u . c within each group,   pooled = sum 
 
 import numpy as np
 
-from trainables.kernels.buffers import empty, transpose, zeros
+from trainables.kernels.buffers import CHUNK, empty, transpose, zeros
 from trainables.kernels.compiler import kernel
 from trainables.kernels.matmul import matmul
 from trainables.kernels.rows import softmax
 from trainables.kernels.simd import LANES, at, hold, load, splat, store, total
 from trainables.kernels.vector_math import add_scaled, copy, dot
 
-CHUNK = 96
 Array = np.ndarray
 Arrays = tuple[Array, ...]
 

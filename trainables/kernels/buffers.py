@@ -6,6 +6,8 @@ from trainables.kernels.compiler import inline, kernel
 from trainables.kernels.simd import at
 from trainables.kernels.vector_math import clear, whole
 
+CHUNK = 96  # A layer takes so many rows at a time, which stay in cache.
+
 
 @inline
 def padded(width: int) -> int:

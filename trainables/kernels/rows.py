@@ -26,6 +26,17 @@ def add_rows(target: Array, codes: Array, source: Array, column: int) -> None:
         add_scaled(at(target, codes[row], 0), ONE, at(source, row, column), target.shape[1])
 
 
+@kernel
+def masked_rows(x: Array, codes: Array, masks: Array, places: Array) -> Array:
+    """Row r is x[codes[r]] times the entries of the vector `masks` from places[r] on."""
+    out = np.empty((len(codes), x.shape[1]), np.float32)
+    for row in range(len(codes)):
+        target, source, mask = out[row], x[codes[row]], masks[places[row] :]
+        for j in range(len(target)):
+            target[j] = source[j] * mask[j]
+    return out
+
+
 @inline
 def softmax(scores: Array, first: int, end: int) -> None:
     """Replace scores[first:end] by their softmax."""

@@ -76,10 +76,7 @@ class NetworkTraining(Training):
             if recipe.parts
             else [self.examples]
         )
-        self.trainers = [
-            Trainer(network, self._train_sampler, task, examples, recipe)
-            for network, examples in zip(networks, examples_of_each, strict=True)
-        ]
+        self.trainer = Trainer(networks, self._train_sampler, task, examples_of_each, recipe)
         self.evaluator = Evaluator(self.model, sampler, self.target, self.scale)
 
         self._monitored, self._monitor_samples = monitoring(self.validation, len(self.data.train), self.mc_samples)
@@ -98,8 +95,7 @@ class NetworkTraining(Training):
 
     def train_epoch(self, epoch: int) -> Tensor:
         """Return the mean loss."""
-        rng = self._rng("order", epoch)
-        return torch.stack([trainer.train_epoch(epoch, rng) for trainer in self.trainers]).mean()
+        return self.trainer.train_epoch(epoch, self._rng("order", epoch))
 
     def is_trained(self) -> bool:
         epochs = len(self.outcome.curve)
@@ -120,9 +116,9 @@ class NetworkTraining(Training):
     def order_sensitivity(self, stage: Stage) -> Scores:
         """Where training sees only a share of each set, only that share of the usual examples is probed."""
         share, examples = self._train_sampler.k / max(self._sampler.k, 1), self.examples_of(stage)
-        probed = max(LEAST_PROBED, round(share * PROBED_EXAMPLES / len(self.trainers)))
+        probed = max(LEAST_PROBED, round(share * PROBED_EXAMPLES / len(self.trainer.models)))
         if not self.is_random:
-            values = self.data.sets.elements()[examples].mean() * self.shape.reals * len(self.trainers)
+            values = self.data.sets.elements()[examples].mean() * self.shape.reals * len(self.trainer.models)
             probed = min(probed, max(2, int(CHECKED_VALUES / max(values, 1))))
         variance, rng = self.target.variance(self.data.targets[examples]), self._rng(stage, 1)
         chosen = rng.permutation(examples)[:probed]
@@ -132,7 +128,7 @@ class NetworkTraining(Training):
         settings = {"shape": as_array(asdict(self.shape)), "model_params": as_array(self.recipe.model_params)}
         return (
             settings
-            | {"networks": np.array(len(self.trainers))}
+            | {"networks": np.array(len(self.trainer.models))}
             | prefixed("weights", _to_arrays(self.model.state_dict()))
         )
 
@@ -172,9 +168,7 @@ class NetworkTraining(Training):
         return np.random.default_rng([self.recipe.seed, _STREAMS[stream], *more])
 
     def _optimiser_state(self) -> dict[str, Tensor]:
-        """The first network's names have no number, as when a training has only one."""
-        states = enumerate(trainer.optimiser_state for trainer in self.trainers)
-        return {f"{name}{number or ''}": tensor for number, state in states for name, tensor in state.items()}
+        return self.trainer.step.optimizer.state
 
     def _predict_unseen(
         self, places: np.ndarray, sampler: Sampler, passes: int, rng: np.random.Generator
@@ -184,7 +178,7 @@ class NetworkTraining(Training):
         predictions = np.zeros((len(places), self.target.outputs))
         for part in np.unique(parts):
             evaluator = Evaluator(
-                self.model if part < 0 else self.trainers[part].model, sampler, self.target, self.scale
+                self.model if part < 0 else self.trainer.models[part], sampler, self.target, self.scale
             )
             predictions[parts == part] = evaluator.predict(self.validation[places[parts == part]], passes, rng)
         return predictions

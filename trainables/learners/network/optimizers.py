@@ -1,14 +1,18 @@
-"""Adam and SOAP on one vector that holds all of a network's weights. Neither reads anything back from the device."""
+"""Adam and SOAP on one vector that holds all weights. Neither reads anything back from the device.
+
+Several networks of one shape can share an optimizer, and so each of its operations. Each is updated as if alone.
+"""
 
 import math
+from functools import reduce
 from itertools import groupby
 
 import torch
 from torch import Tensor
-from torch.optim.adam import adam
 
 LONGEST_SIDE = 256  # A longer side of a matrix, such as a wide input or a vocabulary, is not rotated.
 REFRESH = 20  # steps between new estimates of the bases
+MAX_GRADIENT_NORM = 1.0
 MEMORY = 0.95  # of SOAP's statistics and moments
 
 
@@ -18,7 +22,8 @@ class Adam:
     betas = (0.9, 0.99)
     most_warm_up_steps = math.inf
 
-    def __init__(self, parameters: list[Tensor], weight_decay: float) -> None:
+    def __init__(self, parameters: list[Tensor], weight_decay: float, networks: int = 1) -> None:
+        """`parameters` are those of one network after another."""
         self.parameters, self.weight_decay = parameters, weight_decay
         # The parameters become views of one vector, so that clipping and the update are one operation each.
         self.weights = torch.cat([parameter.detach().reshape(-1) for parameter in parameters])
@@ -27,6 +32,7 @@ class Adam:
         self._views, self.gradients = self._split(self.weights), self._split(self.gradient)
         for parameter, view in zip(parameters, self._views, strict=True):
             parameter.data = view
+        self._by_network = [self.gradient.view(networks, -1)]  # Together these have each network's gradient as a row.
 
     @property
     def state(self) -> dict[str, Tensor]:
@@ -39,9 +45,10 @@ class Adam:
             if parameter.data_ptr() != view.data_ptr():
                 parameter.data = view.copy_(parameter.detach())
 
-    def update(self, learning_rate: Tensor, divisor: Tensor) -> None:
-        """Take a step with `gradient` / `divisor`. A CUDA graph can hold this."""
-        self._adam(self.weights, learning_rate, divisor, self.weight_decay)
+    def update(self, learning_rate: Tensor) -> None:
+        """Take a step with the clipped `gradient`. A CUDA graph can hold this."""
+        self._clip()
+        self._adam(self.weights, learning_rate, self.weight_decay)
 
     def after_update(self) -> None:
         """Do what is due only now and then, and so cannot be part of a graph."""
@@ -50,12 +57,18 @@ class Adam:
         parts = vector.split([parameter.numel() for parameter in self.parameters])
         return [part.view(parameter.shape) for part, parameter in zip(parts, self.parameters, strict=True)]
 
-    def _adam(self, weights: Tensor, learning_rate: Tensor, divisor: Tensor | None, weight_decay: float) -> None:
-        adam(
-            [weights], [self.gradient], [self.mean], [self.square], [], [self.count],
-            fused=True, grad_scale=divisor, lr=learning_rate,
-            beta1=self.betas[0], beta2=self.betas[1], eps=1e-8, amsgrad=False, maximize=False,
-            weight_decay=weight_decay, decoupled_weight_decay=bool(weight_decay),
+    def _clip(self) -> None:
+        first, *others = (torch.linalg.vector_norm(part, dim=1, keepdim=True) for part in self._by_network)
+        divisors = reduce(torch.hypot, others, first).div_(MAX_GRADIENT_NORM).clamp_(min=1)
+        for part in self._by_network:
+            part /= divisors
+
+    def _adam(self, weights: Tensor, learning_rate: Tensor, weight_decay: float) -> None:
+        """This is the operation behind torch.optim.AdamW(fused=True), whose checks take longer than a small update."""
+        torch._fused_adamw_(
+            [weights], [self.gradient], [self.mean], [self.square], [], [self.count.add_(1)],
+            lr=learning_rate, beta1=self.betas[0], beta2=self.betas[1], eps=1e-8, weight_decay=weight_decay,
+            amsgrad=False, maximize=False,
         )  # fmt: skip
 
 
@@ -68,15 +81,18 @@ class Soap(Adam):
     betas = (MEMORY, MEMORY)
     most_warm_up_steps = 40  # By then its statistics have settled.
 
-    def __init__(self, parameters: list[Tensor], weight_decay: float) -> None:
+    def __init__(self, parameters: list[Tensor], weight_decay: float, networks: int = 1) -> None:
         super().__init__(sorted(parameters, key=_matrix_shape), weight_decay)
         self._change, self._steps = torch.zeros_like(self.weights), torch.zeros((), dtype=torch.int64)
-        self._stacks, start = [], 0
+        self._stacks, spans, start = [], [], 0
         for shape, group in groupby(self.parameters, _matrix_shape):
             span = slice(start, start := start + sum(parameter.numel() for parameter in group))
+            spans.append(span)
             if shape:
                 vectors = (self.gradient, self.mean, self.square, self._change)
                 self._stacks.append(_Stack(*(vector[span].view(-1, *shape) for vector in vectors)))
+        if networks > 1:
+            self._by_network = [self.gradient[span].view(networks, -1) for span in spans]
 
     @property
     def state(self) -> dict[str, Tensor]:
@@ -86,12 +102,12 @@ class Soap(Adam):
                 state |= {f"statistics_{number}_{side}_": statistics, f"basis_{number}_{side}_": basis}
         return state
 
-    def update(self, learning_rate: Tensor, divisor: Tensor) -> None:
-        self.gradient /= divisor
+    def update(self, learning_rate: Tensor) -> None:
+        self._clip()
         for stack in self._stacks:
             stack.observe()
             stack.rotate(stack.gradient)
-        self._adam(self._change.zero_(), learning_rate, None, 0)
+        self._adam(self._change.zero_(), learning_rate, 0)
         for stack in self._stacks:
             stack.rotate_back(stack.change)
         if self.weight_decay:

@@ -32,6 +32,11 @@ def fresh_keys(rng: np.random.Generator, *shape: int) -> np.ndarray:
     return rng.integers(KEYS, size=(2, *shape))
 
 
+def take_rows(values: Tensor, rows: Tensor | None) -> Tensor:
+    """Streamed values come without `rows`, since the host has taken them already."""
+    return values if rows is None else values.index_select(0, rows)
+
+
 class Sampler:
     """Draws batches from a task's sets. The host chooses the rows, and the device gathers them.
 
@@ -100,13 +105,13 @@ class Sampler:
             rows = _filled(rows, _power_of_two(len(rows)), 0)
         return [members, examples, totals, rows]
 
-    def gather(self, chosen: Sequence[Tensor]) -> Batch:
+    def gather(self, chosen: Sequence[Tensor], take_reals: Callable[..., Tensor] = take_rows) -> Batch:
         """Make the batch from what `choose` gave, once that is on the device."""
         members, examples, totals, *values = chosen
-        tokens, reals = [table.index_select(0, values[0]) for table in self._resident] or values
+        (tokens, reals), rows = (self._resident, values[0]) if self._resident else (values, None)
         return Batch(
-            tokens,
-            reals,
+            take_rows(tokens, rows),
+            take_reals(reals, rows),
             Segments(members, self.k, totals if len(totals) else None, self._uniform_members),
             Segments(examples, self.sets.max_members, None, self._uniform_examples),
         )

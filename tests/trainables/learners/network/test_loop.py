@@ -67,11 +67,17 @@ def test_input_dropout_hides_reals_in_training_alone():
 
 
 def test_input_dropout_keeps_the_mean_and_hides_each_column_and_row_independently():
-    dropout, reals = InputDropout(0.25, 40, CPU), torch.ones(20_000, 40)
-    dropout.hide(reals, torch.from_numpy(dropout.draw(7, len(reals))))
+    dropout = InputDropout(0.25, 40, CPU)
+    reals = dropout.take(torch.from_numpy(dropout.draw(7, 20_000)), torch.ones(20_000, 40), None)
     assert reals.unique().tolist() == pytest.approx([0, 4 / 3]) and (reals.mean(0) - 1).abs().max() < 0.03
     neighbours = torch.cat([reals[1:], reals[:-1]], 1).T.corrcoef()
     assert (neighbours - torch.eye(80)).abs().max() < 0.05
+
+
+def test_input_dropout_hides_the_same_values_while_it_gathers_the_rows():
+    dropout, reals, rows = InputDropout(0.5, 37, CPU), torch.randn(50, 37), torch.randint(50, (200,))
+    places = torch.from_numpy(dropout.draw(3, 200))
+    assert torch.equal(dropout.take(places, reals, rows), dropout.take(places, reals[rows], None))
 
 
 def noise():
@@ -125,11 +131,11 @@ def test_the_score_that_ranks_a_model_is_not_flattered_by_the_choice_of_its_epoc
 def test_under_inner_cross_validation_the_model_is_the_mean_of_a_network_for_each_part():
     parts = (*np.arange(45) % 3, *[-1] * 15)
     training = trained(dataset(), job("deepsets", parts=parts), test=True)
-    assert [set(trainer.examples) for trainer in training.trainers] == [
+    assert list(map(set, training.trainer.examples)) == [
         {example for example in range(45) if example % 3 != part} for part in range(3)
     ]
     batch = training.evaluator.sampler.draw(requests(np.arange(16)))
-    torch.testing.assert_close(training.model(batch), sum(trainer.model(batch) for trainer in training.trainers) / 3)
+    torch.testing.assert_close(training.model(batch), sum(model(batch) for model in training.trainer.models) / 3)
     assert training.outcome.metrics["cost"] == 3 * trained(dataset(), job("deepsets")).outcome.metrics["cost"]
 
 
@@ -175,7 +181,7 @@ def test_a_training_that_overflows_is_diverged_and_has_no_score():
 
 def test_every_epoch_shows_every_example_in_a_fresh_order():
     training, seen = start(prepare(dataset()), job()), []
-    training.trainers[0].step = lambda requests, rate: seen.append(requests) or rate
+    training.trainer.step = lambda requests, rate: seen.append(requests[0]) or rate
     training.train_epoch(0), training.train_epoch(1)
     first, second = torch.cat(seen, 1).chunk(2, 1)
     assert set(first[0].tolist()) == set(second[0].tolist()) == set(range(30))

@@ -7,7 +7,7 @@ from trainables.learners.network import optimizers
 from trainables.learners.network.optimizers import MEMORY, REFRESH, Soap
 from trainables.tasks import TASKS
 
-RATE, ONE = torch.tensor(0.01), torch.tensor(1.0)
+RATE = torch.tensor(0.01)
 
 
 class Reference:
@@ -49,9 +49,10 @@ def test_soap_is_the_papers_algorithm_and_leaves_a_long_side_unrotated(monkeypat
     references = {id(parameter): Reference(parameter.numpy(), 4) for parameter in parameters}
     soap = Soap(parameters, weight_decay=0.1)
     for _ in range(45):
+        norm = soap.gradient.normal_().norm().item()
         for parameter, gradient in zip(soap.parameters, soap.gradients, strict=True):
-            references[id(parameter)].step(gradient.normal_().double().numpy() / 2)
-        soap.update(RATE, 2 * ONE)
+            references[id(parameter)].step(gradient.double().numpy() / norm)
+        soap.update(RATE)
         soap.after_update()
     for parameter in parameters:
         np.testing.assert_allclose(parameter, references[id(parameter)].weights, atol=2e-4)
@@ -62,7 +63,7 @@ def test_a_gradient_without_any_direction_does_not_break_the_bases(value):
     soap = Soap([torch.ones(3, 2), torch.ones(5)], weight_decay=0)
     for _ in range(3):
         soap.gradient.fill_(value)
-        soap.update(RATE, ONE)
+        soap.update(RATE)
         soap.after_update()
     assert (soap.weights == 1).all() if value == 0 else soap.weights.isnan().all()
 
