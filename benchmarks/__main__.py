@@ -12,6 +12,7 @@ for part in (
     ["tables"],
     ["cohorts"],
     ["outcomes"],
+    ["hyperlinks"],
     ["search"],
     ["suite"],
     ["suite", "lung", "kidney", "--authors"],

@@ -11,7 +11,7 @@ from pathlib import Path
 from study.console import command
 from study.outputs import BEHIND
 from study.outputs.mlflow import DATABASE, saved_views, server
-from study.outputs.mlflow.relocation import relocate
+from study.outputs.mlflow.database import relocate, set_experiment_tags
 from study.record import damage, folder
 from trainables.errors import InputError
 
@@ -41,7 +41,7 @@ def main() -> int:
             print(f"{root} is read-only, so changes that you make in MLflow will not be kept.")
             database = Path(shutil.copyfile(database, Path(scratch, DATABASE)))
         relocate(root, database)
-        saved_views.store(manifest, database)
+        set_experiment_tags(database, saved_views.tags(manifest))
         with server.serving(root, database, port) as process:
             lines = [f"Open {saved_views.link(f'{server.HOST}:{port}', saved_views.RESULTS)}"]
             for task, view in saved_views.trial_views(manifest).items():

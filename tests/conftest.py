@@ -5,6 +5,9 @@ import pytest
 import torch
 from hypothesis import settings
 
+from study import collector
+
+collector.relax()
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 torch.set_num_threads(1)

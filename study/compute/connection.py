@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
+from unittest.mock import DEFAULT, patch
 
 import ray
 from ruamel.yaml import YAML
@@ -18,6 +18,9 @@ from study.compute import allowance, autoscaler, private, slurm
 from study.compute.capacity import Promise
 from study.compute.locating import SLURM
 from trainables.errors import InputError
+
+# ray.init has no switch for these processes: the autoscaler, the relay of logs, and the reporter of usage statistics.
+_UNUSED_SERVICES = ("start_monitor", "start_log_monitor", "start_api_server")
 
 
 @contextmanager
@@ -69,5 +72,6 @@ def start_private(home: Path, **options: Any) -> None:
             "ray._private.utils.get_dashboard_dependency_error",
             ImportError,
         ),
+        patch.multiple("ray._private.node.Node", **dict.fromkeys(_UNUSED_SERVICES, DEFAULT)),
     ):
         ray.init("local", include_dashboard=False, log_to_driver=False, logging_level=logging.CRITICAL, **options)

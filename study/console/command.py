@@ -38,6 +38,7 @@ def run(main: Callable[[], int]) -> None:
         code = 2
     except KeyboardInterrupt:
         code = INTERRUPTED
+    collector.skip_at_exit()
     sys.exit(interrupted if code == INTERRUPTED else code)
 
 

@@ -116,7 +116,7 @@ class Scheduler:
         """Return how many of a search's runs could be started now, if there were room for all."""
         queued = sum(run.pair == search for run in (*self._overdue, *self._retrainings))
         if search in self.open and self._wants_trial(search):
-            return queued + (1 if self.out_of_time else self.trial_limit(search)) - len(self.record.trials[search])
+            return queued + self._trials_left(search)
         return queued
 
     def put_back(self, run: Run) -> None:
@@ -189,10 +189,14 @@ class Scheduler:
         return not trials or trials[-1].members != members.current(self.plan, self.record, ensemble, self.seeds)
 
     def _wants_trial(self, search: Pair) -> bool:
-        """However late it is, each search gets one trial, and an ensemble gets its members."""
+        """However late it is, an ensemble gets its members."""
         if search in self.ensembles:
             return not self._awaits_members(search) and self._has_new_members(search)
-        return len(self.record.trials[search]) < (1 if self.out_of_time else self.trial_limit(search))
+        return self._trials_left(search) > 0
+
+    def _trials_left(self, search: Pair) -> int:
+        """However late it is, each search gets one trial."""
+        return (1 if self.out_of_time else self.trial_limit(search)) - len(self.record.trials[search])
 
     def _new_trial(self, search: Pair) -> Run:
         trials = self.record.trials[search]

@@ -1,7 +1,7 @@
 """Everything that knows MLflow.
 
 The driver sends runs and summaries through a `feed` to the `mirror`, a process of its own. There the `writer` turns
-them into MLflow runs, with `logged_models` and `saved_views`. `server`, `app` and `relocation` serve study.ui.
+them into MLflow runs, with `logged_models` and `saved_views`. `server`, `app` and `database` serve study.ui.
 """
 
 from typing import NamedTuple

@@ -39,7 +39,7 @@ def log(client: MlflowClient, experiment: str, run: str, root: Path, path: Path,
         if error.error_code != "ENDPOINT_NOT_FOUND":
             raise
         print(f"{REMARK}{BEFORE_VERSION_3}", flush=True)
-        with _saved(root, path, Model(run_id=run)) as saved:
+        with _saved(root, path, header, Model(run_id=run)) as saved:
             client.log_artifacts(run, saved, f"{NAME}-{version_key}")
         return f"runs:/{run}/{NAME}-{version_key}"
     for earlier in logged:
@@ -48,7 +48,7 @@ def log(client: MlflowClient, experiment: str, run: str, root: Path, path: Path,
     tags = {"task": header.task, "model": header.model, "trials": str(trials), "study.model_runs": version_key}
     tags[f"test_{header.signature.target.metric}"] = str(header.test_score)
     identifier = client.create_logged_model(experiment, NAME, run, tags).model_id
-    with _saved(root, path, Model(run_id=run, model_id=identifier)) as saved:
+    with _saved(root, path, header, Model(run_id=run, model_id=identifier)) as saved:
         client.log_model_artifacts(identifier, saved)
     client.finalize_logged_model(identifier, "READY")
     client.log_outputs(run, [LoggedModelOutput(identifier, trials)])
@@ -56,9 +56,8 @@ def log(client: MlflowClient, experiment: str, run: str, root: Path, path: Path,
 
 
 @contextmanager
-def _saved(root: Path, path: Path, model: Model) -> Iterator[str]:
+def _saved(root: Path, path: Path, header: export_file.Header, model: Model) -> Iterator[str]:
     """Yield a folder that holds the model with all of its code. It requires published packages only."""
-    header = export_file.read_header(path)
     names = folder.read_manifest(root).models_of(header.task) if header.learner.combines else [header.model]
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryDirectory() as code:
         requirements = own_code.of(root, names, Path(code))

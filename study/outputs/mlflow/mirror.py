@@ -8,15 +8,18 @@ import threading
 import time
 from pathlib import Path
 from threading import Event
-from typing import IO
+from typing import IO, TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from filelock import FileLock
 
+from study import collector
 from study.analysis.summary import Summary
 from study.outputs.mlflow import Server
-from study.outputs.mlflow.writer import Writer
 from study.record.runs import Run
+
+if TYPE_CHECKING:
+    from study.outputs.mlflow.writer import Writer
 
 BATCH_SECONDS = 2.0  # A run that starts and ends within one batch is written only once.
 LAST_SECONDS = 20  # Once the study has ended, a server that is down is waited for this long.
@@ -41,7 +44,7 @@ def _turn(message: Message) -> int:
     return 2 if isinstance(message, Summary) and message.recommended else 1
 
 
-def _write(writer: Writer, waiting: dict[object, Message]) -> None:
+def _write(writer: "Writer", waiting: dict[object, Message]) -> None:
     """Each message stays in `waiting` until it is written."""
     for key, message in sorted(waiting.items(), key=lambda item: _turn(item[1])):
         if isinstance(message, Run):
@@ -54,6 +57,8 @@ def _write(writer: Writer, waiting: dict[object, Message]) -> None:
 
 
 def main(root: Path, server: Server | None) -> int:
+    from study.outputs.mlflow.writer import Writer  # It is slow to import, and more so before collector.relax.
+
     inbox: queue.SimpleQueue[Message] = queue.SimpleQueue()
     ended, orphaned = Event(), Event()
     source = open(0, "rb", closefd=False)  # noqa: SIM115  (sys.stdin would hold up the exit)
@@ -86,5 +91,8 @@ def main(root: Path, server: Server | None) -> int:
 
 
 if __name__ == "__main__":
+    collector.relax()
     uri, experiment = (os.environ.get(f"MLFLOW_{name}", "") for name in ("TRACKING_URI", "EXPERIMENT_NAME"))
-    sys.exit(main(Path(sys.argv[1]), Server(uri, experiment) if uri else None))
+    code = main(Path(sys.argv[1]), Server(uri, experiment) if uri else None)
+    collector.skip_at_exit()
+    sys.exit(code)

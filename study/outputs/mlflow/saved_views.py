@@ -2,9 +2,6 @@
 
 import json
 import re
-import sqlite3
-from contextlib import closing
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
@@ -31,15 +28,6 @@ def tags(manifest: Manifest) -> dict[str, str]:
     views = {RESULTS: _results()} | {key: _trials(manifest, task) for task, key in trial_views(manifest).items()}
     shared = {f"mlflow.sharedViewState.{name}": json.dumps(view) for name, view in views.items()}
     return {"mlflow.experimentKind": "custom_model_development", **shared}
-
-
-def store(manifest: Manifest, path: Path) -> None:
-    """Give a folder of an earlier release today's views. This is done in SQL, since MLflow takes seconds to import."""
-    rows = [(key, value, EXPERIMENT_ID) for key, value in tags(manifest).items()]
-    with closing(sqlite3.connect(path, timeout=60)) as database, database:
-        database.executemany(
-            "INSERT OR REPLACE INTO experiment_tags (key, value, experiment_id) VALUES (?, ?, ?)", rows
-        )
 
 
 def trial_views(manifest: Manifest) -> dict[str, str]:

@@ -20,7 +20,7 @@ from study.analysis.summary import Summary
 from study.config.plan import Pair
 from study.outputs import export
 from study.outputs.mlflow import ARTIFACTS, DATABASE, EXPERIMENT_ID, Server, saved_views
-from study.outputs.mlflow.relocation import relocate
+from study.outputs.mlflow.database import relocate
 from study.record import damage, folder
 from study.record.runs import Run
 from trainables.learners import BASELINES
@@ -28,6 +28,7 @@ from trainables.learners.training import Params
 from trainables.storage import building
 
 SET_SIZES = ("truncate_k", "train_k")
+WORDS = {**dict.fromkeys(SET_SIZES, "all"), "penalty": "blend", "kernel_width": "blend"}  # They stand among numbers.
 NOTE = "mlflow.note.content"
 INTERRUPTED = "The launch stopped before this had finished. Nothing is lost: the same command resumes it."
 # Tags for our own use: how a run is found again, and what was last written of a pair's summary and of its model.
@@ -101,7 +102,7 @@ class Writer:
             for epoch, row in enumerate(outcome.curve[entry.epochs :], entry.epochs + 1)
             for name, value in {**row, "epoch": epoch}.items()
         ]
-        tags = {"state": outcome.state} | {name: "all" for name in SET_SIZES if run.settings.get(name) == "all"}
+        tags = {"state": outcome.state} | _words(run)
         if run.finished:
             results = {**outcome.metrics, "train_seconds": outcome.train_seconds, "seconds": outcome.seconds}
             scores = {"val_score": outcome.val_score, "selection_score": outcome.selection_score}
@@ -112,8 +113,8 @@ class Writer:
             tags |= {"host": outcome.host}
             tags |= {"error": outcome.error[:1000]} if outcome.error else {}
         params = {**self._plottable(run), "seed": run.seed, "task": run.pair.task, "model": run.pair.model}
-        self._log(entry, metrics, {} if entry.epochs or entry.has_params else params, tags)
-        entry.epochs = max(entry.epochs, len(outcome.curve))
+        self._log(entry, metrics, {} if entry.has_params else params, tags)
+        entry.epochs, entry.has_params = max(entry.epochs, len(outcome.curve)), True
         status = {"running": "RUNNING", "complete": "FINISHED", "pruned": "FINISHED"}.get(outcome.state, "FAILED")
         self._set_status(entry, status, run.started + outcome.seconds)
 
@@ -151,9 +152,10 @@ class Writer:
             self._log(other, [], {}, tags)
 
     def _plottable(self, run: Run) -> Params:
-        """A plot drops a word among numbers. So "all" becomes the size of the largest set, which means the same."""
-        largest = self.manifest.tasks[run.pair.task].largest_set
-        return run.settings | {name: largest for name in SET_SIZES if largest and run.settings.get(name) == "all"}
+        """A plot drops a word among numbers, so a word is a tag. "all" also means the size of the largest set."""
+        largest, words = self.manifest.tasks[run.pair.task].largest_set, _words(run)
+        numbers = {name: value for name, value in run.settings.items() if name not in words}
+        return numbers | {name: largest for name in SET_SIZES if largest and name in words}
 
     def _log_model(self, entry: _Known, summary: Summary) -> None:
         """Log the pair's model unless MLflow has it, whole. An earlier model stays, so that its URI goes on working."""
@@ -228,6 +230,10 @@ class Writer:
         else:
             self.client.set_terminated(entry.id, status, _milliseconds(ended or time.time()))
         entry.status = status
+
+
+def _words(run: Run) -> dict[str, str]:
+    return {name: word for name, word in WORDS.items() if run.settings.get(name) == word}
 
 
 def _description(summary: Summary) -> str:
