@@ -5,20 +5,41 @@ import sys
 from pathlib import Path
 
 from study.analysis.summary import analyse
+from study.outputs.html import paper_scores
 from study.outputs.html.grid import Grid
 from study.outputs.html.task_data import TaskData
 from study.record.store import Record
+from trainables.learners import built_in_name
+from trainables.targets.metrics import METRICS
 
 PAGE = Path(__file__).parents[1] / "docs/results.md"
 
 
+def against_the_paper(tasks):
+    """A cell matches if the paper's figure, of three decimals, is no better than the best end of our interval."""
+    cells, short = 0, []
+    for task in tasks:
+        sign, figures = METRICS[task.metric].sign, paper_scores.figures(task.entry.options)
+        for model, row in task.summaries.items():
+            if (figure := figures.get(built_in_name(task.record.manifest.models[model]))) is not None:
+                cells += 1
+                if max(sign * end for end in row.interval("test")) < sign * figure - 0.0005:
+                    short.append(f"`{model}` on `{task.task}`")
+    if not cells:
+        return ""
+    if not short:
+        return " We match or beat the paper in every cell that it gives."
+    matched = f"{cells - len(short)} of its {cells} cells"
+    return f" We match or beat the paper in {matched}, and fall short with {', '.join(short)}."
+
+
 def section(record):
-    manifest, budget = record.manifest, record.manifest.budget
-    grid = Grid.of(list(map(TaskData, analyse(record))))
+    manifest, budget, tasks = record.manifest, record.manifest.budget, list(map(TaskData, analyse(record)))
+    grid = Grid.of(tasks)
     table = grid.markdown().replace(f"\n{grid.note}\n", "")
     minutes = sum(run.outcome.seconds for run in record.runs()) / 60
-    spent = f"{max(map(len, record.trials.values()))} x at most {budget.epochs} epochs"
-    return f"{table}\n`{manifest.name}`: trials {spent}; {budget.seeds} seeds; {minutes:.0f} core minutes.\n"
+    spent = f"{max(map(len, record.trials.values()))} trials of at most {budget.epochs} epochs and {budget.seeds} seeds"
+    return f"{table}\n`{manifest.name}` had {spent}, in {minutes:.0f} core minutes.{against_the_paper(tasks)}\n"
 
 
 def main(folders):

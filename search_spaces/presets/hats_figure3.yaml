@@ -4,10 +4,9 @@ tasks:
   - {task: cloud_anomaly, points: 5}
   - {task: cloud_anomaly, points: 10}
   - {task: cloud_anomaly, points: 2000}
-trials: 1
-epochs: 100
-patience: null
-space: {optimizer: adam, hidden_size: 20, truncate_k: 10, mc_samples: 10, learning_rate: 0.005, batch_size: 64, cell: gru}
+trials: 2
+epochs: 27
+space: {hidden_size: 24, truncate_k: 40, mc_samples: 10}
 variants:
   truncated:
     models:
@@ -17,6 +16,7 @@ variants:
   paper:
     trials: 8
     epochs: 2000
+    patience: null
     seeds: 5
     space:
       optimizer: adam

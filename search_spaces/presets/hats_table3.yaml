@@ -10,13 +10,7 @@ models:
 tasks: [adamic_adar]
 trials: 6
 epochs: 20
-space:
-  optimizer: adam
-  hidden_size: {low: 8, high: 32, log: true}
-  truncate_k: all
-  mc_samples: 20
-  learning_rate: {low: 0.002, high: 0.006, log: true}
-  batch_size: 128
+space: {hidden_size: {low: 8, high: 32, log: true}, truncate_k: all, mc_samples: 20, batch_size: 128}
 variants:
   paper:
     models: [deepsets, mi_cnn, j_lstm, h_lstm, hats]

@@ -13,9 +13,9 @@ tasks:
   - {task: hyperlink, name: wiki_vote_m_10_whole_graph, graph: wiki_vote, m: 10, embeddings: whole_graph}
   - {task: hyperlink, name: cora_m_10_whole_graph, graph: cora, m: 10, embeddings: whole_graph}
   - {task: hyperlink, name: ppi_m_10_whole_graph, graph: ppi, m: 10, embeddings: whole_graph}
-trials: 1
-epochs: 6
-space: {optimizer: adam, hidden_size: 20, truncate_k: all, batch_size: 128}
+trials: 3
+epochs: 9
+space: {hidden_size: {low: 16, high: 32, log: true}, truncate_k: all, mc_samples: 5, batch_size: 128}
 variants:
   paper:
     models: [deepsets, mi_cnn, j_lstm, h_lstm, hats]

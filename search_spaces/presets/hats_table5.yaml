@@ -1,16 +1,16 @@
 # Meng et al. 2019, table 5: scenes of point clouds. The paper has shapes: modelnet40.
-models: [deepsets, mi_cnn, j_lstm, h_lstm, hats, {model: symmetric, space: {truncate_k: 40}}]
+models: [deepsets, mi_cnn, j_lstm, h_lstm, hats, symmetric]
 tasks: [cloud_anomaly, cloud_label_count]
-trials: 1
-epochs: 100
-patience: null
-space: {optimizer: adam, hidden_size: 20, truncate_k: 12, mc_samples: 10, learning_rate: 0.005, batch_size: 64, cell: gru}
+trials: 4
+epochs: 27
+space: {hidden_size: {low: 16, high: 48, log: true}, truncate_k: 40, mc_samples: 10}
 variants:
   paper:
     models: [deepsets, mi_cnn, j_lstm, h_lstm, hats]
     tasks: [{task: cloud_anomaly, shapes: modelnet40}, {task: cloud_label_count, shapes: modelnet40}]
     trials: 1
     epochs: 2000
+    patience: null
     seeds: 5
     space:
       optimizer: adam

@@ -82,6 +82,7 @@ def test_a_study_ends_with_a_leaderboard_and_its_numbers_in_mlflow(finished):
     assert len(client.search_runs(["1"], f"tags.task = \"{NAME}\" and tags.kind = 'pair'")) == 2
 
 
+@pytest.mark.slow
 def test_a_copied_folder_shows_its_own_artifacts_and_extends(finished, home):
     shutil.copytree(finished[0], home, dirs_exist_ok=True)
     odd = (home / "out").rename(home / "a copy? 100% #1")
@@ -110,6 +111,7 @@ def assert_all_outputs_agree(home):
     return summary
 
 
+@pytest.mark.slow
 def test_growing_takes_nothing_away_however_it_is_stopped(finished, home):
     shutil.copytree(finished[0], home, dirs_exist_ok=True)
     before, command = assert_all_outputs_agree(home), ("study.launch", "s.yaml", "--out", "out", "--trials", 500)

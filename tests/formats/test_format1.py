@@ -83,7 +83,7 @@ def test_an_exported_model_predicts_away_from_its_folder(home):
     assert_same(*(pd.read_csv(home / path) for path in ("predictions.csv", "predictions/one_split/count/hats.csv")))
 
 
-@pytest.mark.parametrize("name", ["one_split", "folds"])
+@pytest.mark.parametrize("name", ["one_split", pytest.param("folds", marks=pytest.mark.slow)])
 def test_a_launch_adds_groups_and_baselines_and_grows_it_on_its_own_terms(home, name):
     out = home / name
     summary, trials = (pd.read_csv(out / file) for file in ("summary.csv", "trials.csv"))

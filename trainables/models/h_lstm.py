@@ -18,8 +18,10 @@ class HLSTM(Chain):
         self.elements = Elements(shape, hidden_size)
         self.lower_stack = Stack(self.elements.width, hidden_size, depth, dropout, bidirectional=True, cell=cell)
         self.lower = Recurrent(self.lower_stack.width, hidden_size, bidirectional=True, last=True, cell=cell)
+        self.lower.remember(shape.typical_size)
         self.upper_stack = Stack(self.lower.width, hidden_size, depth, dropout, bidirectional=True, cell=cell)
         self.upper = Recurrent(self.upper_stack.width, hidden_size, bidirectional=True, last=True, cell=cell)
+        self.upper.remember(shape.typical_members)
         self.dropout = dropout_layer(dropout)
         self.head = nn.Linear(self.upper.width, shape.outputs)
 

@@ -20,6 +20,7 @@ class JLSTM(nn.Module):
         self.separator = nn.Parameter(torch.randn(self.elements.width))
         self.stack = Stack(self.elements.width, hidden_size, depth, dropout, bidirectional=False, cell=cell)
         self.lstm = Recurrent(self.stack.width, hidden_size, bidirectional=False, last=True, cell=cell)
+        self.lstm.remember(shape.typical_elements + shape.typical_members)
         self.head = perceptron(hidden_size, hidden_size, shape.outputs, dropout=dropout)
 
     def forward(self, batch: Batch) -> Tensor:

@@ -1,5 +1,6 @@
 """Layers that models share. Each takes flat rows [rows, width] and, where it needs them, their groups."""
 
+import math
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any, Literal
@@ -18,6 +19,7 @@ Layer = Callable[..., Any]
 # A layer with a level is called with the batch's groups of that name. One without treats each row by itself.
 Level = Literal["members", "examples", "flat"] | None
 WIDEST_EMBEDDING = 32
+LONG = 50  # With its usual initial gates, a cell remembers under a hundredth of what it read so many steps ago.
 REPEATS = 4  # how often the mean token must occur in a batch for coded rows to pay
 
 
@@ -79,6 +81,19 @@ class Recurrent(nn.Module):
 
     def forward(self, x: Tensor | Coded, segments: Segments) -> Tensor:
         return kernels(x, self.triton).recur(self.cell, self.directions, x, segments, self.last)
+
+    def remember(self, steps: float) -> None:
+        """Spread the units' initial memories from one step to `steps`, if that is long (Tallec and Ollivier 2018).
+
+        The second gate of an LSTM or a GRU keeps the state, and the first of an LSTM lets the input in.
+        """
+        if steps <= LONG:
+            return
+        for direction in self.directions:
+            gates = direction.get_parameter("bias_hh_l0").detach().view(-1, self.width // len(self.directions))
+            gates[1].uniform_(0, math.log(steps))
+            if self.cell == "lstm":
+                gates[0] = -gates[1]
 
     def multiply_adds(self, x: Tensor | Coded, segments: Segments) -> int:
         return len(x) * sum(weight.numel() for weight in self.parameters() if weight.ndim == 2)

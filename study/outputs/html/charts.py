@@ -51,7 +51,10 @@ def _cost(data: TaskData) -> Chart:
     if data.tested:  # The page finds the front among the winners that it shows.
         ring, style = {"size": 22, "symbol": "circle-open", "color": "#555"}, GREY | {"shape": "hv"}
         traces.append(line("front", [], line=style, mode="lines+markers", marker=ring, meta={"front": data.sign}))
-    caption = "Diamonds are winners and dots other complete trials. No cheaper winner beats a ringed one."
+    caption = (
+        "Diamonds are winners and dots other complete trials. No cheaper winner beats a ringed one. "
+        "These are the trials' own scores; the table's are from the winners trained again."
+    )
     layout = axes("multiply-adds per example", f"validation {data.metric}", x="log")
     return Chart("Score against cost", caption, traces, layout)
 

@@ -9,6 +9,7 @@ from study.outputs.html.task_data import TaskData
 from trainables.learners import BASELINES, built_in_name
 
 NOTE = "Test score ± its standard deviation over seeds. Bold: the recommended model."
+NOT_FINISHED = "not finished"
 MARKS = {
     "†": "The model was given a feature that contains the task's answer.",
     "‡": "Retraining was unstable: some seeds failed, or the winning trial's own model stands in their place.",
@@ -47,7 +48,7 @@ class Grid:
         rows = {}
         for task in tasks:
             scores = task.analysis.baseline_scores
-            baselines = [Entry(score(scores[name], task)) if scores else Entry() for name in BASELINES]
+            baselines = [Entry(score(scores[name], task)) if scores else Entry(NOT_FINISHED) for name in BASELINES]
             rows[task.task] = (task.metric, [*baselines, *(_entry(task, model) for model in models)])
         return cls(["constant", "size only", *models], rows)
 
@@ -92,7 +93,7 @@ def _entry(task: TaskData, model: str) -> Entry:
     figure = paper_scores.figures(task.entry.options).get(kind or "")
     paper = "" if figure is None else f"{figure:.3f}"
     if not (row and row.exported):
-        state = "not finished" if model in task.waiting else "taken out" if model in task.trials else "skipped"
+        state = NOT_FINISHED if model in task.waiting else "taken out" if model in task.trials else "skipped"
         return Entry("failed" if row else state, paper=paper)
     mean = row.numbers["test_mean"]
     spread = f"± {score(row.numbers['test_std'], task, like=mean)}" if "test_std" in row.numbers else ""

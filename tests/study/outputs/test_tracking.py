@@ -100,6 +100,16 @@ def test_two_studies_share_an_experiment_and_leave_each_others_runs_alone(tmp_pa
     assert Counter(run.info.status for run in found) == {"RUNNING": 1, "FINISHED": 1}
 
 
+def test_a_penalty_is_always_a_number_and_a_blend_is_a_tag(tmp_path):
+    uri, experiment = team_store(tmp_path)
+    search = train_study(tmp_path / "out", models=["pooled_linear"], space={"penalty": ["blend", 0.5]}, trials=6)
+    writer = Writer(tmp_path / "out", Server(uri, "/Shared/sets"))
+    for run in search.record.runs():
+        writer.write_run(run)
+    found = [run.data for run in MlflowClient(uri).search_runs([experiment], "tags.kind = 'trial'")]
+    assert {(run.params.get("penalty"), run.tags.get("penalty")) for run in found} == {("0.5", None), (None, "blend")}
+
+
 def test_the_experiment_comes_from_the_option_or_the_variable(monkeypatch):
     monkeypatch.setattr(os, "environ", {"MLFLOW_EXPERIMENT_NAME": "team"})
     assert launch._server(None, None) is None

@@ -9,7 +9,9 @@ import torch
 
 from tests.helpers import NETWORKS
 from tests.trainables.models.test_contract import POOL, SHAPE, batch_of, build
+from trainables.batch import Batch
 from trainables.data.preprocessing import UNSEEN
+from trainables.models import Shape
 from trainables.models.set_transformer import LARGE_SET
 from trainables.models.symmetric import shares
 
@@ -170,6 +172,17 @@ def test_the_early_networks_start_as_the_paper_says():
     for name, bound in {"elman": 0.5, "williams_zipser": 0.5, "lstm97": 0.2}.items():
         weights = torch.cat([value.flatten() for key, value in start[name].items() if "tables" not in key])
         assert 0.98 * bound < weights.abs().max() <= bound
+
+
+@pytest.mark.parametrize("cell", ["lstm", "gru"])
+@pytest.mark.parametrize("name", ["j_lstm", "h_lstm"])
+def test_the_middle_of_a_long_set_reaches_an_untrained_output(name, cell):
+    """With the usual gates its gradient is under a millionth of the last element's, and the model stays at chance."""
+    model = NETWORKS[name].build(Shape((), 1, 1, 400, 1, 400, 1), hidden_size=24, cell=cell)
+    reals = torch.randn(400, 1, requires_grad=True)
+    output = model(Batch.of([[list(range(400))]], torch.zeros(400, 0, dtype=torch.int64), reals))
+    gradient = torch.autograd.grad(output.sum(), reals)[0].abs()
+    assert gradient[190:210].mean() > 1e-4 * gradient[-1]
 
 
 def test_the_1997_gradient_flows_back_through_the_cell_state_alone():
