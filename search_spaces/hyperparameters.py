@@ -266,7 +266,7 @@ HYPERPARAMETERS = (
     ),
     Hyperparameter(
         "trees",
-        "in all",
+        "the number of trees in the forest",
         stage="model",
         learners=("trees",),
         allowed=Numbers(int, ge=1, le=10_000),
