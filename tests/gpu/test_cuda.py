@@ -65,7 +65,7 @@ def test_a_graph_trains_as_eager_steps_do(name, kind, triton, monkeypatch):
     monkeypatch.setattr(gpu, "runs_triton", lambda device: triton)
     data, jobs = dataset(kind, examples=300), (job(name, learning_rate=0.005, cuda_graph=g) for g in (False, True))
     eager, graphed = (trained(data, wanted, device=CUDA) for wanted in jobs)
-    assert graphed.trainer.step.graphs[0].captured
+    assert graphed.trainer.step.graphs.captured
     assert curve_of(graphed) == pytest.approx(curve_of(eager), rel=1e-2)
 
 
@@ -74,8 +74,8 @@ def test_a_network_trains_in_graphs_and_is_tested_from_its_checkpoint(name):
     data = dataset("classes", examples=300)
     wanted = job(name, parts=(*np.arange(200) % 3,), cuda_graph=True, input_dropout=0.1, train_k=3, optimizer="soap")
     first, again = trained(data, wanted), start(prepare(data), wanted)
-    assert first.outcome.device == "cuda" and first.trainer.step.graphs
-    assert all(graphs.captured for graphs in first.trainer.step.graphs)
+    assert first.outcome.device == "cuda"
+    assert {network for network, _ in first.trainer.step.graphs.captured} == set(range(len(first.trainer.models)))
     again.restore(first.checkpoint())
     again.advance(test=True)
     assert again.outcome.selection_loss == pytest.approx(first.outcome.selection_loss, rel=1e-3)
@@ -96,20 +96,20 @@ def test_stored_bags_with_other_targets_train_in_graphs_as_on_the_cpu(kind):
         data = replace(data, targets=targets, metric="auroc", parts=(Part("a", ("n", "y")), Part("b", ("n", "y"))))
     wanted = job("mi_cnn", learning_rate=0.005, cuda_graph=True)
     graphed = trained(data, wanted, device=CUDA)
-    assert graphed.trainer.step.graphs[0].captured
+    assert graphed.trainer.step.graphs.captured
     assert curve_of(graphed) == pytest.approx(curve_of(trained(data, wanted, device=CPU)), rel=1e-2)
 
 
 def test_each_replay_of_a_graph_draws_fresh_dropout():
     step = start(prepare(dataset()), job(cuda_graph=True, dropout=0.5), CUDA).trainer.step
     losses = [step(requests(np.arange(16))[None], torch.tensor(0.0)).item() for _ in range(6)]
-    assert step.graphs[0].captured and len(set(losses)) == 6
+    assert step.graphs.captured and len(set(losses)) == 6
 
 
 def test_a_step_that_must_read_sizes_back_is_not_captured():
     data = of_sizes([[3000], *[[5]] * 15] * 3)
     eager, graphed = (trained(data, job("set_transformer", cuda_graph=g), device=CUDA) for g in (False, True))
-    assert not graphed.trainer.step.graphs[0].captured
+    assert not graphed.trainer.step.graphs.captured
     assert curve_of(graphed) == pytest.approx(curve_of(eager), rel=1e-2)
 
 
@@ -133,5 +133,5 @@ def test_a_training_that_runs_out_of_memory_goes_on_in_smaller_parts():
         cramped = trained(data, wanted, device=CUDA)
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
-    assert cramped.trainer.step.graphs == []
+    assert cramped.trainer.step.graphs is None
     assert curve_of(cramped) == pytest.approx(roomy, rel=1e-2)

@@ -86,6 +86,7 @@ class Relu:
         return out
 
     def backward(self, dout: Array, needs_dx: bool) -> list[Array]:
+        dout = np.ascontiguousarray(dout)
         _zero_where_negative(dout.ravel(), self.x.ravel())
         return [dout]
 

@@ -37,7 +37,7 @@ class Answer:
 def answer(data: TaskData) -> Answer:
     waiting = data.waiting
     failed = [model for model in data.summaries if model not in data.tested]
-    closing = [f"{listed(failed)} failed in every run; the causes are listed below."] if failed else []
+    closing = [f"There is no result for {listed(failed)}; the failed runs are listed below."] if failed else []
     if waiting:
         closing.append(f"Not finished yet: {listed(waiting)}.")
     if not data.tested:

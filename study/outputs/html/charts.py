@@ -51,10 +51,9 @@ def _cost(data: TaskData) -> Chart:
     if data.tested:  # The page finds the front among the winners that it shows.
         ring, style = {"size": 22, "symbol": "circle-open", "color": "#555"}, GREY | {"shape": "hv"}
         traces.append(line("front", [], line=style, mode="lines+markers", marker=ring, meta={"front": data.sign}))
-    caption = (
-        "Diamonds are winners and dots other complete trials. No cheaper winner beats a ringed one. "
-        "These are the trials' own scores; the table's are from the winners trained again."
-    )
+    caption = "Diamonds are winners and dots other complete trials. No cheaper winner beats a ringed one."
+    if not data.target.format1:
+        caption += " These are the trials' own scores, and the table's are those of the tested seeds."
     layout = axes("multiply-adds per example", f"validation {data.metric}", x="log")
     return Chart("Score against cost", caption, traces, layout)
 
@@ -123,12 +122,12 @@ def _truncation(data: TaskData) -> Chart:
         best: dict[object, dict[int | None, float]] = {}  # by k and fold
         for run in sorted(runs, key=lambda run: signed_score(run, data.metric)):
             best.setdefault(run.params["truncate_k"], {})[run.pair.fold] = _score(run)
-        traces += series(data, model, [(str(k), np.mean(list(best[k].values()))) for k in tried if k in best])
+        in_all_folds = (k for k in tried if len(best.get(k, ())) == max(data.entry.folds, 1))
+        traces += series(data, model, [(str(k), fmean(best[k].values())) for k in in_all_folds])
     layout = axes("truncate_k", f"validation {data.metric}", "category")
     layout["xaxis"]["categoryarray"] = list(map(str, tried))
-    return Chart(
-        "Score against truncation", "The best trial at each k. Those stopped early count as they stood.", traces, layout
-    )
+    caption = f"The best trial at each k{' that every fold has tried' if data.entry.folds else ''}."
+    return Chart("Score against truncation", f"{caption} Those stopped early count as they stood.", traces, layout)
 
 
 def _sizes(data: TaskData) -> list[Chart]:
@@ -149,16 +148,16 @@ def _sizes(data: TaskData) -> list[Chart]:
 
     def scored(predictions: np.ndarray, values: np.ndarray) -> list[tuple[float, float]]:
         if data.metric in NO_PLAIN_MEANS or data.target.parts:
-            return binned(lambda inside: data.score(predictions[inside], inside))
+            return binned(lambda inside: fmean(data.score(seed[inside], inside) for seed in predictions))
         return means(values.mean(0))
 
     table, dotted = data.analysis.table, {"line": GREY | {"width": 3}, "mode": "lines", "showlegend": True}
     scores = [trace for m, t in data.tested.items() for trace in series(data, m, scored(t.predictions, t.values))]
     if size_only := table.baselines.get("size_baseline"):
-        scores.append(line("size only", scored(size_only.outputs[0], table.examples.values(size_only)), **dotted))
+        scores.append(line("size only", scored(size_only.outputs, table.examples.values(size_only)), **dotted))
     scale, across = "log" if sizes.max() > 30 * max(sizes.min(), 1) else "linear", "elements in the example"
     layout = axes(across, f"test {data.metric}", scale)
-    made = [Chart("Score against set size", "Test examples, grouped by size.", scores, layout)]
+    made = [Chart("Score against set size", "Test examples by size, as a mean over seeds.", scores, layout)]
 
     caption = "Where the target follows set size, a model can score by counting alone."
     if len(classes) > 2:
@@ -168,7 +167,8 @@ def _sizes(data: TaskData) -> list[Chart]:
         truth = data.target.in_units_of_last_output(data.targets)
         truths = {} if truth is None else {-1: truth}
     for column, truth in truths.items():
-        outputs = [trace for m, t in data.tested.items() for trace in series(data, m, means(t.predictions[:, column]))]
+        mean_outputs = {model: means(tested.predictions[..., column].mean(0)) for model, tested in data.tested.items()}
+        outputs = [trace for model, points in mean_outputs.items() for trace in series(data, model, points)]
         layout = axes(across, f"probability of {text(classes[column][:30])}" if classes else "mean output", scale)
         title = "Output against set size" + (f": {classes[column][:30]}" if len(classes) > 2 else "")
         made.append(Chart(title, caption, [*outputs, line("target", means(truth), **dotted)], layout))
@@ -228,9 +228,10 @@ def _curves(data: TaskData) -> Chart:
         traces += series(data, model, marks, "markers", marker={"symbol": "circle-open", "size": 8})
     caption = (
         "The mean of the trainings behind the table's scores; one that has ended stays at its last value. A ring is "
-        "the epoch that a training kept. The table scores those weights with all passes, and then subtracts "
-        "what picking the best epoch adds by chance."
+        "the epoch that a training kept. The table scores those weights with all passes."
     )
+    if data.entry.inner_folds <= 1 and not data.target.format1:
+        caption += " It then subtracts what picking the best epoch adds by chance."
     return Chart("Learning curves", caption, traces, axes("epoch", f"validation {data.metric}"))
 
 

@@ -9,7 +9,7 @@ from trainables.learners.training import Params
 def number(value: float, like: float | None = None) -> str:
     """With as many decimals as `like` would get, so that a spread lines up with its score."""
     size = abs(value if like is None else like)
-    return format(value, ",.0f" if size >= 1000 else "z.4f" if size >= 0.01 or not size else ".2e")
+    return format(value, "z,.0f" if size >= 1000 else "z.4f" if size >= 0.01 or not size else ".2e")
 
 
 def score(value: float, data: TaskData, like: float | None = None) -> str:
@@ -18,9 +18,14 @@ def score(value: float, data: TaskData, like: float | None = None) -> str:
 
 
 def difference(found: Interval, data: TaskData) -> str:
-    """Each number has its sign, and as many decimals as the interval's farther end needs."""
+    """Each number has its sign, and as many decimals as the farther end needs. An end is never rounded to zero."""
     like = max(abs(found.low), abs(found.high))
-    value, low, high = ("+" * (number > 0) + score(number, data, like) for number in found)
+
+    def signed(value: float) -> str:
+        shown = score(value, data, like)
+        return f"{value:+.1g}" if value and not float(shown.replace(",", "")) else "+" * (value > 0) + shown
+
+    value, low, high = map(signed, found)
     return f"{value} [{low}, {high}]"
 
 

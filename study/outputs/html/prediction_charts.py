@@ -140,13 +140,14 @@ def _confusion(data: TaskData, examples: Examples, predicted: Predicted) -> Char
 
 def _scatter(data: TaskData, examples: Examples, predicted: Predicted, name: str) -> Chart:
     shown = np.random.default_rng(0).permutation(len(examples.targets))[:MOST_POINTS]
-    points = list(zip(examples.targets[shown], predicted.outputs[0, shown, 0], strict=True))
+    outputs = max(predicted.outputs[..., 0], key=lambda seed: len(np.unique(seed)))  # A failed seed has the constant.
+    points = list(zip(examples.targets[shown], outputs[shown], strict=True))
     ends = [(end, end) for end in (examples.targets[shown].min(), examples.targets[shown].max())]
     marker = {"color": plots.colour(data, data.recommended), "size": 5, "opacity": 0.4}
     traces = [line(data.recommended, points, mode="markers", marker=marker), line("", ends, mode="lines", line=GREY)]
     which = f"A sample of {MOST_POINTS:,} test examples" if len(shown) < len(examples.targets) else "Test examples"
     layout = axes(f"true {text(name[:30])}", f"predicted {text(name[:30])}")
-    return Chart("Predicted against true", f"{which}, by the first seed of {data.recommended}.", traces, layout)
+    return Chart("Predicted against true", f"{which}, by one seed of {data.recommended}.", traces, layout)
 
 
 def _survival(data: TaskData, examples: Examples, predicted: Predicted) -> Chart:

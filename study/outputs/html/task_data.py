@@ -21,7 +21,7 @@ class Tested:
 
     summary: Summary
     values: np.ndarray  # [seeds, examples]; their mean is the test score
-    predictions: np.ndarray  # [examples, outputs], of the first seed
+    predictions: np.ndarray  # [seeds, examples, outputs]
     passes: np.ndarray | None  # [passes, probed, outputs] of the first seed, unless they would all be the same
     probed: np.ndarray  # places among the test examples
 
@@ -148,7 +148,7 @@ class TaskData:
         return Tested(
             summary=row,
             values=table.examples.values(predicted),
-            predictions=predicted.outputs[0],
+            predictions=predicted.outputs,
             passes=np.concatenate([fold["passes"] for _, fold in shown], 1).astype(float) if shown else None,
             probed=np.concatenate([start + fold["probed"] for start, fold in shown] or [[]]),
         )

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,6 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics
 
+from study.analysis.intervals import Interval
 from study.analysis.summary import short
 from study.outputs.html import curves, formats
 
@@ -38,3 +41,15 @@ def test_calibrated_probabilities_lie_on_the_diagonal():
 def test_an_everyday_number_has_no_exponent():
     assert list(map(formats.count, [999.7, 1070, 999_700, 2.5e12])) == ["1k", "1.07k", "1M", "2,500G"]
     assert list(map(short, [1070.4, 100.0, 0.012345, 1234])) == ["1070", "100", "0.0123", "1234"]
+
+
+@pytest.mark.parametrize(
+    ("interval", "sign", "shown"),
+    [
+        ((600, -0.3, 1200), -1, "+600 [-0.3, +1,200]"),
+        ((0.002, 0.00002, 0.004), 1, "+0.0020 [+2e-05, +0.0040]"),
+        ((0.002, -0.00002, 0.004), 1, "+0.0020 [-2e-05, +0.0040]"),
+    ],
+)
+def test_rounding_never_hides_on_which_side_of_zero_an_interval_ends(interval, sign, shown):
+    assert formats.difference(Interval(*interval), SimpleNamespace(sign=sign)) == shown

@@ -14,6 +14,7 @@ from torch import Tensor
 from trainables.learners.network import transfer
 
 Work = Callable[[list[Tensor]], Tensor]
+Key = tuple[int, transfer.Layout]
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class _Captured:
 
 
 class Graphs:
-    """Holds a graph for each layout of inputs. They share their memory, so a result lasts only until the next call.
+    """Holds a graph for each kind of work and layout of its inputs. They all share their memory.
 
     A layout's first call runs as usual, because libraries set themselves up in it. It also shows whether the work
     reads values back from the device. A graph cannot hold such work, so that layout is then never captured.
@@ -32,29 +33,29 @@ class Graphs:
 
     def __init__(self, device: torch.device) -> None:
         self.device, self._pool = device, torch.cuda.graph_pool_handle()
-        self._reads_back: dict[transfer.Layout, bool] = {}
-        self.captured: dict[transfer.Layout, _Captured] = {}
+        self._reads_back: dict[Key, bool] = {}
+        self.captured: dict[Key, _Captured] = {}
 
-    def run(self, work: Work, arrays: Sequence[np.ndarray]) -> Tensor:
-        layout = transfer.layout_of(arrays)
-        if layout not in self._reads_back:
-            return self._try_out(work, layout, transfer.to_device(arrays, self.device))
-        if self._reads_back[layout]:
+    def run(self, kind: int, work: Work, arrays: Sequence[np.ndarray]) -> Tensor:
+        key = kind, (layout := transfer.layout_of(arrays))
+        if key not in self._reads_back:
+            return self._try_out(work, key, transfer.to_device(arrays, self.device))
+        if self._reads_back[key]:
             return work(transfer.to_device(arrays, self.device))
-        if layout not in self.captured:
-            self.captured[layout] = self._capture(work, layout)
-        captured = self.captured[layout]
+        if key not in self.captured:
+            self.captured[key] = self._capture(work, layout)
+        captured = self.captured[key]
         transfer.send(arrays, captured.inputs)
         captured.graph.replay()
-        return captured.result
+        return captured.result.clone()  # The next replay may write over it.
 
-    def _try_out(self, work: Work, layout: transfer.Layout, inputs: list[Tensor]) -> Tensor:
+    def _try_out(self, work: Work, key: Key, inputs: list[Tensor]) -> Tensor:
         with warnings.catch_warnings(record=True, action="always") as caught, ExitStack() as stack:
             stack.enter_context(_on_side_stream())
             stack.callback(torch.cuda.set_sync_debug_mode, torch.cuda.get_sync_debug_mode())
             torch.cuda.set_sync_debug_mode("warn")
             result = work(inputs)
-        self._reads_back[layout] = any("called a synchronizing" in str(warning.message) for warning in caught)
+        self._reads_back[key] = any("called a synchronizing" in str(warning.message) for warning in caught)
         return result
 
     def _capture(self, work: Work, layout: transfer.Layout) -> _Captured:

@@ -64,7 +64,9 @@ class NetworkTraining(Training):
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(recipe.seed)
             networks = [build(self.shape, **recipe.model_params) for _ in range(count)]
-        cost = count * self.mc_samples * cost_per_pass(networks[0], self.shape)
+            # A lazy layer makes its weights in its first pass, so every network takes one here.
+            costs = [cost_per_pass(network, self.shape) for network in networks]
+        cost = count * self.mc_samples * costs[0]
         self.model = as_one(networks).to(device)
         allow_triton(self.model, recipe.cuda_graph)
         weights = sum(parameter.numel() for parameter in self.model.parameters())

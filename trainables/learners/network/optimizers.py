@@ -142,6 +142,7 @@ class _Stack:
             self.sides[side] = torch.zeros_like(basis), basis
         self._into = {side: basis.mT if side == 1 else basis for side, (_, basis) in self.sides.items()}
         self._back = {side: matrix.mT for side, matrix in self._into.items()}
+        self._scratch = torch.empty_like(gradient)  # An update that ran out of memory could not be taken again.
         self._factors = {1: (gradient, gradient.mT), 2: (gradient.mT, gradient)}
 
     def observe(self) -> None:
@@ -149,10 +150,10 @@ class _Stack:
             statistics.baddbmm_(*self._factors[side], beta=MEMORY, alpha=1 - MEMORY)
 
     def rotate(self, values: Tensor) -> None:
-        _multiply(values, self._into)
+        self._multiply(values, self._into)
 
     def rotate_back(self, values: Tensor) -> None:
-        _multiply(values, self._back)
+        self._multiply(values, self._back)
 
     def renew_bases(self, exactly: bool) -> None:
         """Unless `exactly`, take one step of orthogonal iteration. The second moments follow their directions."""
@@ -170,14 +171,13 @@ class _Stack:
             basis.copy_(torch.linalg.qr(product.take_along_dim(order[:, None], 2)).Q)
         self.rotate(self.mean)
 
-
-def _multiply(values: Tensor, by_side: dict[int, Tensor]) -> None:
-    """Multiply in place, from the left, the right or both."""
-    left = torch.bmm(by_side[1], values) if 1 in by_side else values.clone()
-    if 2 in by_side:
-        torch.bmm(left, by_side[2], out=values)
-    else:
-        values.copy_(left)
+    def _multiply(self, values: Tensor, by_side: dict[int, Tensor]) -> None:
+        """Multiply in place, from the left, the right or both."""
+        left = torch.bmm(by_side[1], values, out=self._scratch) if 1 in by_side else self._scratch.copy_(values)
+        if 2 in by_side:
+            torch.bmm(left, by_side[2], out=values)
+        else:
+            values.copy_(left)
 
 
 OPTIMIZERS = {"adam": Adam, "soap": Soap}

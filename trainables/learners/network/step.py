@@ -51,15 +51,15 @@ class Step:
         self.optimizer = optimizer = OPTIMIZERS[params.get("optimizer", "adam")](
             list(chain(*trained)), params.get("weight_decay", 0), len(models)
         )
-        self.graphs = [Graphs(sampler.device) for _ in models] if graphs else []
-        self.is_direct = not sampler.static and can_take(models[0])
+        self.graphs = Graphs(sampler.device) if graphs else None
+        is_direct = not sampler.static and can_take(models[0])
         gradients = dict(zip(optimizer.parameters, optimizer.gradients, strict=True))
         self._networks = [
             _Network(
                 model,
                 parameters,
                 [gradients[parameter] for parameter in parameters],
-                Direct(model, optimizer.weights, optimizer.gradient) if self.is_direct else None,
+                Direct(model, optimizer.weights, optimizer.gradient) if is_direct else None,
             )
             for model, parameters in zip(models, trained, strict=True)
         ]
@@ -82,9 +82,9 @@ class Step:
         inputs = ([rate, np.asarray(rate / np.float32(self.peak_rate)), *self._choose(part)] for part in parts)
         if self.graphs and len(parts) == 1:
             try:
-                return self.graphs[number].run(lambda whole: self._train(number, [whole], count), next(inputs))
+                return self.graphs.run(number, lambda whole: self._train(number, [whole], count), next(inputs))
             except torch.OutOfMemoryError:
-                self.graphs = []  # They hold memory that the smaller parts will need.
+                self.graphs = None  # They hold memory that the smaller parts will need.
                 raise
         return self._train(number, (to_device(arrays, self.sampler.device) for arrays in inputs), count)
 
@@ -94,15 +94,15 @@ class Step:
 
     def _train(self, number: int, parts: Iterable[list[Tensor]], count: int) -> Tensor:
         """The weights change only after the last network, so one that runs out of memory can start again."""
-        losses: list[Tensor] = []
+        network, losses = self._networks[number], list[Tensor]()
         for part in parts:
             learning_rate, pace, examples, masks, *chosen = part
             batch = self.sampler.gather(chosen, partial(self._dropout.take, masks) if self._dropout else take_rows)
             loss_of = partial(self._share_of_loss, self.targets.index_select(0, examples), pace, count)
-            losses.append(_add_gradient(self._networks[number], batch, loss_of, is_first=not losses))
-        if number == len(self._networks) - 1:
-            if not self.is_direct:
-                self.optimizer.rejoin()
+            losses.append(_add_gradient(network, batch, loss_of, is_first=not losses))
+        if not network.direct:
+            self.optimizer.rejoin()  # Each network's graph must take back the weights that it has moved.
+        if network is self._networks[-1]:
             self.optimizer.update(learning_rate)
         return sum(losses[1:], losses[0])
 

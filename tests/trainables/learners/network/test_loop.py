@@ -10,6 +10,7 @@ from tests.helpers import CPU, dataset, job, requests, sets_of, start, trained
 from trainables.data import Dataset, Sets
 from trainables.data.preprocessing import prepare
 from trainables.learners.network.input_dropout import InputDropout
+from trainables.learners.network.loop import NetworkTraining
 from trainables.learners.network.permutation import Sampler
 from trainables.storage import load_arrays, save_arrays
 
@@ -137,6 +138,20 @@ def test_under_inner_cross_validation_the_model_is_the_mean_of_a_network_for_eac
     batch = training.evaluator.sampler.draw(requests(np.arange(16)))
     torch.testing.assert_close(training.model(batch), sum(model(batch) for model in training.trainer.models) / 3)
     assert training.outcome.metrics["cost"] == 3 * trained(dataset(), job("deepsets")).outcome.metrics["cost"]
+
+
+def test_lazy_layers_follow_the_seed_in_every_inner_fold():
+    class Lazy(torch.nn.Module):
+        def __init__(self, shape, **_):
+            super().__init__()
+            self.head = torch.nn.LazyLinear(shape.outputs)
+
+        def forward(self, batch):
+            return self.head(batch.flat.sum(batch.reals))
+
+    recipe = job("deepsets", parts=tuple(np.arange(60) % 3)).recipe
+    first, second = (NetworkTraining(Lazy, False, prepare(dataset()), recipe, CPU).step() for _ in range(2))
+    assert first == second
 
 
 def test_a_finished_trial_is_tested_from_its_checkpoint_as_if_it_had_been_trained_again():

@@ -68,6 +68,14 @@ def test_a_gradient_without_any_direction_does_not_break_the_bases(value):
     assert (soap.weights == 1).all() if value == 0 else soap.weights.isnan().all()
 
 
+def test_an_update_allocates_nothing_as_large_as_a_matrix():
+    """It changes the gradient and the moments in place, so it could not start again after running out of memory."""
+    soap = Soap([torch.ones(30, 20), torch.ones(300, 20), torch.ones(20, 300)] * 2, weight_decay=0.1, networks=2)
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU], profile_memory=True) as profile:
+        soap.update(RATE)
+    assert 0 < max(event.cpu_memory_usage for event in profile.events()) < 100
+
+
 def test_with_soap_hats_learns_to_count_distinct_digits_in_a_few_epochs():
     """Adam is still below 0.5 after as many."""
     data = TASKS["unique_count"](m=3, examples=5000).load(np.random.default_rng(0))
