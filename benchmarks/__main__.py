@@ -7,6 +7,7 @@ for part in (
     ["good_model"],
     ["steps", "--sweep"],
     ["attention"],
+    ["folds"],
     ["models"],
     ["studies"],
     ["tables"],
