@@ -10,5 +10,7 @@ def page():
         pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program)
-        yield browser.new_page(viewport={"width": 1920, "height": 1080})
+        tab = browser.new_page(viewport={"width": 1920, "height": 1080})
+        tab.set_default_timeout(120_000)  # MLflow's page loads slowly while the other tests train.
+        yield tab
         browser.close()
