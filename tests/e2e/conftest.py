@@ -11,6 +11,6 @@ def page():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program)
         tab = browser.new_page(viewport={"width": 1920, "height": 1080})
-        tab.set_default_timeout(120_000)  # MLflow's page loads slowly while the other tests train.
+        tab.set_default_timeout(60_000)  # MLflow's page loads slowly while the other tests train.
         yield tab
         browser.close()

@@ -2,6 +2,8 @@
 
 import subprocess
 import sys
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import pytest
@@ -43,6 +45,16 @@ def links(out):
     with started(out, "study.ui", ".") as server:
         lines = iter(server.stdout.readline, "Ctrl-C stops the server.\n")
         yield {line.partition(" http")[0]: line.split()[-1] for line in lines if " http" in line}
+
+
+def test_the_requests_that_a_page_sends_at_once_are_all_answered(links):
+    root = links["Open"].partition("#")[0] + "ajax-api"
+    search = urllib.request.Request(
+        f"{root}/2.0/mlflow/runs/search", b'{"experiment_ids": ["1"]}', {"Content-Type": "application/json"}
+    )
+    requests = [search, *[f"{root}/3.0/mlflow/assistant/config"] * 9] * 10
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(lambda request: urllib.request.urlopen(request, timeout=60).status, requests)) == {200}
 
 
 def test_scores_and_verdicts_fit_a_laptops_screen_also_after_a_reload(out, links, page):

@@ -1,5 +1,6 @@
 """MLflow's own web application, with a script that runs before its page. The server finds it by an entry point."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,8 @@ _SCRIPT = """<script>
 
 
 def create() -> Any:
+    # Each search of runs tries to import this optional plugin, and a request that finds it half imported fails.
+    sys.modules["mlflow.server.auth"] = None  # type: ignore[assignment]
     page = Path(str(mlflow.server.app.static_folder), "index.html").read_text("utf-8")
     front_page = HTMLResponse(page.replace("</head>", f"{_SCRIPT}</head>"), headers={"X-Frame-Options": "SAMEORIGIN"})
 
