@@ -26,5 +26,5 @@ $(VENV)/compiled: $(VENV)/installed
 
 $(VENV)/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/python -m pip install --no-compile --constraint constraints.txt --editable '.[dev]'
+	$(VENV)/bin/python -m pip install --constraint constraints.txt --editable '.[dev]'
 	touch $@
