@@ -10,8 +10,8 @@ tasks:
   - {task: sum, name: sum_strict, equalized: strict}
   - {task: min_dist, name: min_dist_strict, equalized: strict}
   - {task: min_dist, name: min_dist_equalized, equalized: true}
-trials: 3
-epochs: 20
+trials: 6
+epochs: 27
 space: {truncate_k: all, batch_size: 128}
 variants:
   paper:  # which gives ten runs of each network and a single pass, but no sizes, rates or epochs

@@ -1,8 +1,8 @@
 # Heidl et al.: eight functions of a set of numbers, in a fresh order each time.
 models: [elman, williams_zipser, lstm97, symmetric]
 tasks: [max, max_abs, norm, mean_norm, sum_max2, sum_max2_abs, sum, min_dist]
-trials: 2
-epochs: 60
+trials: 6
+epochs: 27
 space: {truncate_k: all, batch_size: 128}
 variants:
   plain:  # without `pairs`, which contain the answers to these two functions

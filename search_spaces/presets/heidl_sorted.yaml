@@ -9,8 +9,8 @@ tasks:
   - {task: sum_max2_abs, order: sorted}
   - {task: sum, order: sorted}
   - {task: min_dist, order: sorted}
-trials: 3
-epochs: 20
+trials: 6
+epochs: 27
 space: {truncate_k: all, batch_size: 128}
 variants:
   paper:  # which gives ten runs of each network and a single pass, but no sizes, rates or epochs
