@@ -5,7 +5,7 @@ from typing import Literal
 
 from study.config.plan import Pair
 from trainables.learners.training import Outcome, Params
-from trainables.targets.metrics import METRICS
+from trainables.targets.metrics import METRICS, epoch_key
 
 Purpose = Literal["final", "retest"]  # study.search.retraining explains them.
 MemberKeys = dict[str, list[str]]  # For each model in an ensemble, these are the names of its runs, one for each seed.
@@ -74,6 +74,13 @@ def merit(run: Run, metric: str) -> float:
     """Return what a search goes by, with higher being better: the out-of-fold loss if there is one, or the score."""
     loss = run.outcome.selection_loss
     return signed_score(run, metric) if loss is None else -loss
+
+
+def kept_epoch(run: Run, metric: str, *, by_loss: bool) -> int:
+    """Return the place in the curve of the epoch whose weights the run kept."""
+    sign = METRICS[metric].sign
+    keys = [epoch_key(sign * epoch[f"val_{metric}"], epoch["val_loss"], by_loss) for epoch in run.outcome.curve]
+    return keys.index(max(keys))
 
 
 def complete(runs: list[Run]) -> list[Run]:

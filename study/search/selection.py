@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from study.record.runs import Run, merit, signed_score
+from study.record.runs import Run, kept_epoch, merit, signed_score
 from trainables.targets.metrics import METRICS
 
 NEGLIGIBLE_SCORE = 0.01  # of a share or a correlation
@@ -62,5 +62,4 @@ def last_sound_epoch(run: Run, metric: str) -> int:
 
 def _kept_loss(run: Run, metric: str) -> float:
     """Return the validation loss of the epoch whose weights the trial kept."""
-    sign = METRICS[metric].sign
-    return min((-sign * epoch[f"val_{metric}"], epoch["val_loss"]) for epoch in run.outcome.curve)[1]
+    return run.outcome.curve[kept_epoch(run, metric, by_loss=False)]["val_loss"]

@@ -53,6 +53,8 @@ def test_each_kind_of_target_gets_its_pictures_and_the_numbers_of_summary_csv(op
     of_classes = {"ROC curves", "Precision and recall", "Calibration", "Confusion matrix"}
     own = {"two classes": of_classes, "three classes": of_classes}
     own |= {"number": {"Predicted against true"}, "survival": {"Kaplan-Meier curves by risk"}}
+    directions = {"two classes": 'the class "yes"', "three classes": "the example's likeliest class"}
+    directions |= {"number": "a larger number", "survival": "a higher risk"}
     for task, expected in own.items():
         section, rows = opened(task)
         charts, first = section.evaluate(DRAWN), rows.recommended.idxmax()
@@ -65,6 +67,7 @@ def test_each_kind_of_target_gets_its_pictures_and_the_numbers_of_summary_csv(op
             shown = list(map(float, [test, *interval.split(" to ")]))
             assert shown == pytest.approx(rows.loc[model, ["test_mean", "test_low", "test_high"]].tolist(), abs=1e-4)
         assert re.search("We tested .* seeds.* We used set-study .* PyTorch", section.locator(".methods").inner_text())
+        assert f"Red speaks for {directions[task]}," in section.inner_text()
 
 
 def test_the_area_under_a_roc_curve_is_the_tables_score(opened):

@@ -140,3 +140,8 @@ METRICS = {
     "correlation": Metric("correlation", _correlation, squared=True, is_defined=_both_vary),
     "c_index": Metric("share", c_index),
 }
+
+
+def epoch_key(signed_score: float, loss: float, by_loss: bool) -> tuple[float, float]:
+    """The epoch with the largest pair is kept. The score decides before the loss, or with `by_loss` after it."""
+    return (-loss, signed_score) if by_loss else (signed_score, -loss)

@@ -10,7 +10,7 @@ from study.outputs.html import plots
 from study.outputs.html.formats import settings
 from study.outputs.html.plots import GREY, Chart, axes, focused, line, series, text
 from study.outputs.html.task_data import TaskData, Tested
-from study.record.runs import Run, complete, signed_score
+from study.record.runs import Run, complete, kept_epoch, signed_score
 from trainables.targets import metrics
 
 SIZE_BINS, LEAST_IN_BIN = 16, 80
@@ -223,7 +223,7 @@ def _curves(data: TaskData) -> Chart:
         longest = max(map(len, curves))
         points = list(enumerate(np.mean([np.pad(c, (0, longest - len(c)), "edge") for c in curves], 0), 1))
         traces += series(data, model, points[:: longest // MOST_EPOCHS + 1], "lines")
-        kept = [_kept_epoch(data, run) for run in runs]
+        kept = [kept_epoch(run, data.metric, by_loss=data.entry.inner_folds > 1) for run in runs]
         marks = [(epoch + 1, curve[epoch]) for epoch, curve in zip(kept, curves, strict=True)]
         traces += series(data, model, marks, "markers", marker={"symbol": "circle-open", "size": 8})
     caption = (
@@ -233,13 +233,6 @@ def _curves(data: TaskData) -> Chart:
     if data.entry.inner_folds <= 1 and not data.target.format1:
         caption += " It then subtracts what picking the best epoch adds by chance."
     return Chart("Learning curves", caption, traces, axes("epoch", f"validation {data.metric}"))
-
-
-def _kept_epoch(data: TaskData, run: Run) -> int:
-    """Return its place in the curve. Under inner cross-validation the loss comes before the score."""
-    pairs = [(data.sign * row[f"val_{data.metric}"], -row["val_loss"]) for row in run.outcome.curve]
-    pairs = [pair[::-1] for pair in pairs] if data.entry.inner_folds > 1 else pairs
-    return pairs.index(max(pairs))
 
 
 def _notes(runs: list[Run]) -> list[str]:

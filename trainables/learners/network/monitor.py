@@ -7,7 +7,7 @@ import numpy as np
 
 from trainables.data.preprocessing import Prepared
 from trainables.learners.calibration import recalibrated
-from trainables.targets.metrics import METRICS, Scores
+from trainables.targets.metrics import METRICS, Scores, epoch_key
 
 SLOPES = (0.7, 0.5, 0.35, 0.25, 0.15)  # With `by_loss`, outputs are also scaled by these, and the least loss counts.
 MONITORED = 2000  # At most this many validation examples are scored after each epoch.
@@ -31,11 +31,7 @@ def _softened_losses(task: Prepared, predictions: np.ndarray, values: np.ndarray
 
 @dataclass
 class Monitor:
-    """A checkpoint saves these fields, in this order.
-
-    Epochs are compared by a pair: the score, with higher being better, and then minus the loss. With `by_loss`
-    the two change places.
-    """
+    """A checkpoint saves these fields, in this order. A pair is what `epoch_key` returns."""
 
     best: tuple[float, float] = (-math.inf, -math.inf)  # the pair of the kept epoch
     least_loss: float = math.inf
@@ -51,11 +47,13 @@ class Monitor:
         if self.by_loss:
             losses = min((losses, *(_softened_losses(task, predictions, values, s) for s in SLOPES)), key=np.mean)
         scores, loss = target.scores(predictions, values), float(losses.mean())
-        rank_key = self._pair(sign * scores[data.metric], loss)
+        rank_key = epoch_key(sign * scores[data.metric], loss, self.by_loss)
         if len(examples) > 1:
             order = target.strata(values).argsort(kind="stable")  # This gives the two halves like targets.
             halves = [
-                self._pair(sign * target.score(predictions[half], values[half]), float(losses[half].mean()))
+                epoch_key(
+                    sign * target.score(predictions[half], values[half]), float(losses[half].mean()), self.by_loss
+                )
                 for half in (order[::2], order[1::2])
             ]
             self.history.append([*halves, rank_key])
@@ -65,9 +63,6 @@ class Monitor:
         if loss < self.least_loss:
             self.least_loss, self.progressed = loss, epoch
         return {f"val_{name}": value for name, value in {"loss": loss, **scores}.items()}, improved
-
-    def _pair(self, score: float, loss: float) -> tuple[float, float]:
-        return (-loss, score) if self.by_loss else (score, -loss)
 
     def optimism(self) -> float:
         """Estimate by how much the kept epoch's score (or loss) is too good, because it is the best of many noisy ones.
