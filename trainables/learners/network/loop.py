@@ -140,7 +140,8 @@ class NetworkTraining(Training):
     def checkpoint(self) -> Arrays:
         """An epoch's learning rates and random numbers follow from its number, so they are not saved."""
         arrays = {"progress": as_array([asdict(self.outcome), *vars(self.monitor).values()])}
-        tensors = {"weights": self.model.state_dict(), "best": self._best_weights, "optimiser": self._optimiser_state()}
+        optimizer = self.trainer.step.optimizer
+        tensors = {"weights": self.model.state_dict(), "best": self._best_weights, "optimiser": optimizer.state}
         for name, part in tensors.items():
             arrays |= prefixed(name, _to_arrays(part))
         return arrays
@@ -158,7 +159,7 @@ class NetworkTraining(Training):
         self.outcome.invariant = not self.is_random
         self.model.load_state_dict(tensors("weights"))
         for name, tensor in tensors("optimiser").items():
-            self._optimiser_state()[name].copy_(tensor)
+            self.trainer.step.optimizer.state[name].copy_(tensor)
 
     def _is_solved(self) -> bool:
         """`patience: null` asks for all epochs. With inner parts the loss decides, and that can still fall."""
@@ -168,9 +169,6 @@ class NetworkTraining(Training):
 
     def _rng(self, stream: str, *more: int) -> np.random.Generator:
         return np.random.default_rng([self.recipe.seed, _STREAMS[stream], *more])
-
-    def _optimiser_state(self) -> dict[str, Tensor]:
-        return self.trainer.step.optimizer.state
 
     def _predict_unseen(
         self, places: np.ndarray, sampler: Sampler, passes: int, rng: np.random.Generator
