@@ -27,7 +27,7 @@ def main() -> int:
 
     table = command.make_table("metric", "score", "95% interval", "examples")
     for row in (scores[scores.target_name.isna()] if "target_name" in scores else scores).itertuples():
-        table.add_row(str(row.metric), f"{row.score:#.4g}", f"{row.low:#.3g} to {row.high:#.3g}", f"{row.examples:,}")
+        table.add_row(str(row.metric), f"{row.score:#.4g}", f"{row.low:#.4g} to {row.high:#.4g}", f"{row.examples:,}")
     console = command.make_console()
     console.print(table)
     for line in [*scores.attrs["notes"], f"The scores of {scores.model.iloc[0]} are in {arguments.out}"]:

@@ -61,7 +61,7 @@ def _recommendation(row: Summary) -> str:
 
 
 def _interval(row: Summary, name: str) -> str:
-    return " to ".join(f"{end:#.3g}" for end in row.interval(name)[1:]) if row.exported else ""
+    return " to ".join(f"{end:#.4g}" for end in row.interval(name)[1:]) if row.exported else ""
 
 
 def _number(summary: Summary, name: str, form: str) -> str:
