@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+import pytest
 import torch
 
 from search_spaces.hyperparameters import HYPERPARAMETERS
@@ -86,3 +87,8 @@ def nested(batch):
     values, members = batch.reals[:, 0].tolist(), batch.members.offsets.tolist()
     ends = batch.examples.offsets.tolist()
     return [[values[members[m] : members[m + 1]] for m in range(a, b)] for a, b in pairwise(ends)]
+
+
+def slow_except(cases, *quick):
+    """Mark a test's other cases as slow, so that make test-slow runs them."""
+    return [case if case in quick else pytest.param(case, marks=pytest.mark.slow) for case in cases]

@@ -55,6 +55,7 @@ def ec2(tmp_path, monkeypatch):
     server.stop()
 
 
+@pytest.mark.slow
 def test_the_aws_file_creates_a_cpu_head_and_spot_gpu_workers_behind_ssh_alone(ec2):
     config = commands._bootstrap_config(yaml.safe_load((ROOT / "cluster.yaml").read_text()), no_config_cache=True)
     provider, types = _get_node_provider(config["provider"], config["cluster_name"]), config["available_node_types"]

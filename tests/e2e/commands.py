@@ -33,6 +33,11 @@ def run(home, module, *arguments, **options):
     return subprocess.run(command, cwd=home, capture_output=True, text=True, timeout=400, **options)
 
 
+def on_one_core():
+    """A second worker takes longer to start than a tiny study to train. A launch keeps to what Slurm allows."""
+    return os.environ | {"SLURM_CPUS_ON_NODE": "1"}
+
+
 def launch(home, *arguments, study="s.yaml", **options):
     return run(home, "study.launch", study, "--out", "out", *arguments, **options)
 

@@ -10,7 +10,8 @@ import pytest
 from study import notebook
 from study.outputs.html import page
 from study.record.store import Record
-from tests.e2e.commands import launch, mlflow_runs, run, started, write_bags
+from tests.e2e.commands import launch, mlflow_runs, on_one_core, run, started, write_bags
+from tests.helpers import slow_except
 from trainables.errors import InputError
 
 STUDY = """
@@ -30,7 +31,7 @@ def finished(tmp_path_factory):
     home = tmp_path_factory.mktemp("finished")
     write_bags(home / "rows.csv")
     (home / "s.yaml").write_text(STUDY)
-    assert launch(home).returncode == 0
+    assert launch(home, env=on_one_core()).returncode == 0
     return home
 
 
@@ -60,7 +61,7 @@ def test_damage_to_the_record_gets_one_line_with_the_file_and_what_is_usable(hom
     assert (home / "out/summary.csv").read_bytes() == before
 
 
-@DAMAGES
+@pytest.mark.parametrize("damage", slow_except([halve, os.unlink], halve))
 def test_a_launch_makes_everything_else_again(finished, home, damage):
     for path in (path for pattern in DERIVED for path in (home / "out").glob(pattern)):
         damage(path)
@@ -99,12 +100,14 @@ def assert_serves_the_runs(server, count):
     assert urllib.request.urlopen(request).read().count(b'"run_uuid"') == count
 
 
+@pytest.mark.slow
 def test_the_ui_makes_a_damaged_store_again(finished, home):
     halve(home / "out/mlflow.db")
     with started(home, "study.ui", "out") as server:
         assert_serves_the_runs(server, len(mlflow_runs(finished / "out")))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.geteuid() != 0, reason="a read-only mount needs root")
 def test_the_ui_opens_a_read_only_folder(finished, home):
     (home / "read_only.py").write_text(

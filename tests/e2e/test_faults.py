@@ -173,6 +173,7 @@ def test_a_full_disk_is_named_and_the_study_resumes(home, size):
     assert_each_trial_once(home / "copy", 10, pairs=2)
 
 
+@pytest.mark.slow
 def test_a_demand_that_can_never_be_met_is_an_error(home):
     (home / "s.yaml").write_text(STUDY + "gpus_per_trial: 0.5")
     result = launch(home, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""})

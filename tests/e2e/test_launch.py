@@ -24,6 +24,7 @@ from tests.e2e.commands import (
     free_port,
     launch,
     mlflow_runs,
+    on_one_core,
     run,
     started,
     wait_for,
@@ -147,6 +148,7 @@ def test_a_trial_replays_to_the_same_numbers_without_ray(finished):
     assert result.returncode == 0 and result.stdout.count("epoch") == last.epochs
 
 
+@pytest.mark.slow
 def test_a_served_model_agrees_with_the_command(finished, home):
     (pair,) = (run for run in mlflow_runs(finished[0] / "out") if run.info.run_name == f"{NAME}/hats")
     port, rows = free_port(), pd.read_csv(finished[0] / "rows.csv").sample(frac=1, random_state=0)
@@ -220,10 +222,11 @@ joined = rows.merge(results.model().predict(rows.drop(columns="y")), on="bag")
 assert len(joined) == len(rows) and (joined.prediction == joined.y).mean() > 0.85
 """
     (home / "analysis.py").write_text(script)
-    result = run(home, "analysis")
+    result = run(home, "analysis", env=on_one_core())
     assert result.returncode == 0, result.stderr
 
 
+@pytest.mark.slow
 def test_a_pair_whose_trials_all_diverge_says_why_and_fails(home):
     study = "models: [deepsets]\ntasks: [{task: union_sum, examples: 500}]\ntrials: 2\nspace: {learning_rate: 1e30}"
     (home / "s.yaml").write_text(study)
@@ -234,6 +237,7 @@ def test_a_pair_whose_trials_all_diverge_says_why_and_fails(home):
     assert "not finite" in (home / "out/report.html").read_text()
 
 
+@pytest.mark.slow
 def test_a_users_own_model_and_task_run_from_another_folder(home):
     result = launch(home, study=Path(__file__).parents[2] / "examples/own_code.yaml")
     assert result.returncode == 0 and "Skipping unique_count/soft_maximum: it cannot tell" in result.stdout

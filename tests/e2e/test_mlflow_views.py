@@ -95,6 +95,7 @@ def test_winners_are_marked_with_the_settings_of_every_fold_and_a_failed_pair_ha
     assert "not finite" in runs["number/mi_cnn"].tags["error"]
 
 
+@pytest.mark.slow
 def test_the_runs_of_a_killed_launch_are_marked_as_interrupted_here_and_on_a_teams_server(tmp_path):
     uri = folder.sqlite_url(tmp_path / "team.db")
     team = MlflowClient(uri)

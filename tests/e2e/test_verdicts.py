@@ -10,7 +10,7 @@ import pytest
 
 from study.config import plan, spec
 from study.config.plan import Pair
-from tests.e2e.commands import launch, mlflow_runs, run
+from tests.e2e.commands import launch, mlflow_runs, on_one_core, run
 from tests.e2e.reproduction import assert_reproduced, read_predictions
 
 TABLES = """
@@ -52,7 +52,7 @@ def write_bags(path, levels, targets, sizes=4, **columns):
 
 
 def results(home):
-    result = launch(home)
+    result = launch(home, env=on_one_core())
     assert result.returncode == 0, result.stderr
     report = html.unescape((home / "out/report.html").read_text())
     return home, result.stdout, pd.read_csv(home / "out/summary.csv").set_index(["task", "model"]).sort_index(), report
@@ -204,6 +204,7 @@ def unstable(tmp_path_factory):
     return results(home)
 
 
+@pytest.mark.slow
 def test_a_seed_that_diverges_counts_and_is_named(unstable):
     home, terminal, summary, report = unstable
     row = summary.loc["t", "Diverges"]
@@ -213,6 +214,7 @@ def test_a_seed_that_diverges_counts_and_is_named(unstable):
     assert_reproduced(home / "out")
 
 
+@pytest.mark.slow
 def test_the_winning_trials_own_network_stands_in_where_retraining_is_clearly_worse(unstable, monkeypatch):
     home, _, summary, report = unstable
     monkeypatch.setenv("PYTHONPATH", str(home), prepend=":")
@@ -223,12 +225,14 @@ def test_the_winning_trials_own_network_stands_in_where_retraining_is_clearly_wo
     assert f"Its test accuracy was {own:.4g}" in said and "trial's own model was tested and exported" in report
 
 
+@pytest.mark.slow
 def test_where_retraining_is_somewhat_worse_the_trial_is_exported_and_the_seeds_are_reported(unstable):
     row = unstable[2].loc["t", "Worse"]
     assert 0.85 < row.test_mean < 0.93 and row.seeds == 2 and row.exported_score > 0.97
     assert f"The exported model has {row.exported_score:.4g} on test data" in unstable[3]
 
 
+@pytest.mark.slow
 def test_two_seeds_tell_a_far_worse_model_apart_and_the_difference_is_shown(unstable):
     _, _, summary, report = unstable
     weak = summary.loc["t", "Weak"]
@@ -236,6 +240,7 @@ def test_two_seeds_tell_a_far_worse_model_apart_and_the_difference_is_shown(unst
     assert weak.recommended_difference_high < 0 and f"{weak.recommended_difference_high:.4f}]" in report
 
 
+@pytest.mark.slow
 def test_a_launch_notices_that_the_models_code_was_edited(unstable, tmp_path):
     home = shutil.copytree(unstable[0], tmp_path / "copy")
     (home / "unstable.py").write_text((home / "unstable.py").read_text().replace("997", "991"))

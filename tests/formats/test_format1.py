@@ -13,7 +13,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from study import notebook
-from tests.e2e.commands import launch, mlflow_runs, run
+from tests.e2e.commands import launch, mlflow_runs, on_one_core, run
 from tests.e2e.reproduction import assert_reproduced
 
 STUDIES = ["one_split", "folds", "interrupted", "hyperlink"]
@@ -32,7 +32,7 @@ def home(tmp_path, monkeypatch):
 
 
 def go_on(home, name, *arguments):
-    return launch(home, "--out", name, *arguments, study=f"{name}.yaml")
+    return launch(home, "--out", name, *arguments, study=f"{name}.yaml", env=on_one_core())
 
 
 def report(home, name):
@@ -83,7 +83,8 @@ def test_an_exported_model_predicts_away_from_its_folder(home):
     assert_same(*(pd.read_csv(home / path) for path in ("predictions.csv", "predictions/one_split/count/hats.csv")))
 
 
-@pytest.mark.parametrize("name", ["one_split", pytest.param("folds", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["one_split", "folds"])
 def test_a_launch_adds_groups_and_baselines_and_grows_it_on_its_own_terms(home, name):
     out = home / name
     summary, trials = (pd.read_csv(out / file) for file in ("summary.csv", "trials.csv"))
@@ -135,6 +136,7 @@ def test_an_interrupted_study_resumes_from_its_checkpoint(home):
     assert "the code of own:Mean was edited" in go_on(home, "interrupted").stderr
 
 
+@pytest.mark.slow
 def test_a_study_whose_data_a_fix_has_changed_says_why_it_cannot_go_on(home):
     manifest = (home / "hyperlink/study.json").read_bytes()
     result = go_on(home, "hyperlink", "--trials", 2)

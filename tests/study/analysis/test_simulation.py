@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks import verdicts
 from benchmarks.verdicts import NARROW, WIDE, Design
+from tests.helpers import slow_except
 
 REPETITIONS = 200
 DESIGNS = [  # each with a signal at which there is some power, but not full
@@ -24,7 +25,9 @@ def allowance(share):
     return 2 * np.sqrt(share * (1 - share) / REPETITIONS)
 
 
-@pytest.mark.parametrize("design", DESIGNS, ids=lambda d: f"{d.metric}-{d.tested}-{d.split}")
+@pytest.mark.parametrize(
+    "design", slow_except(DESIGNS, DESIGNS[1], DESIGNS[6]), ids=lambda d: f"{d.metric}-{d.tested}-{d.split}"
+)
 def test_level_coverage_and_power(design):
     noise = verdicts.repeat(replace(design, signal=0), REPETITIONS)
     signal = verdicts.repeat(replace(design, models=1), REPETITIONS)

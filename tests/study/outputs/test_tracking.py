@@ -65,6 +65,7 @@ def team_store(tmp_path):
     return uri, MlflowClient(uri).create_experiment("/Shared/sets", (tmp_path / "artifacts").as_uri())
 
 
+@pytest.mark.slow
 def test_a_logged_model_holds_its_code_and_requires_published_packages_only(study, tmp_path):
     uri, experiment = team_store(tmp_path)
     writer = Writer(study.root, Server(uri, "/Shared/sets"))

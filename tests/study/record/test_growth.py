@@ -12,6 +12,7 @@ from study.config.plan import Pair
 from study.outputs import export
 from study.outputs.html import page
 from study.record import folder
+from tests.helpers import slow_except
 from tests.study.studies import advance, drive, open_search, summaries
 from trainables.errors import InputError
 
@@ -48,7 +49,7 @@ def test_a_study_gains_a_model_a_task_and_a_seed_and_trains_nothing_twice(tmp_pa
     assert len(started) == 4 * (2 + 3) + 2 and summary(tmp_path).seeds.tolist() == [3] * 6
 
 
-@pytest.mark.parametrize("folds", [False, True])
+@pytest.mark.parametrize("folds", slow_except([False, True], False))
 def test_cut_off_at_any_moment_it_shows_each_pairs_old_result_or_its_new_one(tmp_path, folds):
     task, root, rng = folded(tmp_path) if folds else TASK, tmp_path / "out", random.Random(0)
     drive(open_search(root, trials=1, tasks=[task]))

@@ -6,7 +6,7 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from tests.helpers import NETWORKS, dataset, job, trained
+from tests.helpers import NETWORKS, dataset, job, slow_except, trained
 from tests.trainables.tasks.test_clouds import write_npz
 from trainables.data import Split
 from trainables.data.checks import check
@@ -14,7 +14,7 @@ from trainables.errors import InputError
 from trainables.tasks import TASKS
 
 
-@pytest.mark.parametrize("name", TASKS)
+@pytest.mark.parametrize("name", slow_except(TASKS, "union_sum", "adamic_adar", "cloud_anomaly", "max", "table"))
 def test_every_model_trains_on_a_task(name, tmp_path, monkeypatch):
     (tmp_path / "cora").mkdir()
     nx.write_edgelist(nx.gnm_random_graph(60, 250, seed=0), tmp_path / "cora/cora.cites", data=False)

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from study import notebook
+from tests.helpers import slow_except
 from tests.study.studies import train_study
 from tests.trainables.readers.orders import load, write
 from trainables.errors import InputError
@@ -88,7 +89,7 @@ def as_read(data):
     }
 
 
-@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("form", slow_except(FORMS, ".csv", ".parquet", "semicolons", "nested"))
 @settings(max_examples=12)
 @given(seed=st.integers(0, 10**6))
 def test_what_is_read_is_what_was_written(tmp_path_factory, form, seed):
@@ -107,7 +108,7 @@ def model(tmp_path_factory):
 
 
 @pytest.mark.filterwarnings("ignore::trainables.errors.InputWarning")
-@pytest.mark.parametrize("form", [form for form in FORMS if form != "nested"])
+@pytest.mark.parametrize("form", slow_except([form for form in FORMS if form != "nested"], ".csv", ".xlsx"))
 @settings(max_examples=6)
 @given(seed=st.integers(0, 10**6), name=st.sampled_from(NAMES))
 def test_an_examples_prediction_is_the_same_alone_as_among_others(tmp_path_factory, model, form, seed, name):

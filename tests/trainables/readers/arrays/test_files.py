@@ -163,6 +163,7 @@ def test_a_folder_in_which_nothing_can_be_used_is_an_error_that_says_why(task):
         load(**task, features="embeddings")
 
 
+@pytest.mark.slow
 def test_tcga_lung_is_read_as_it_lies(study_data):
     lung = study_data / "tcga/lung"
     roles = {"file": "slide_id", "example": "case_id", "member": "slide_id", "target": "oncotree_code"}
