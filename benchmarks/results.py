@@ -17,20 +17,21 @@ PAGE = Path(__file__).parents[1] / "docs/results.md"
 
 def against_the_paper(tasks):
     """A cell matches if the paper's figure, of three decimals, is no better than the best end of our interval."""
-    cells, short = 0, []
+    cells, short = 0, {}
     for task in tasks:
         sign, figures = METRICS[task.metric].sign, paper_scores.figures(task.entry.options)
         for model, row in task.summaries.items():
             if (figure := figures.get(built_in_name(task.record.manifest.models[model]))) is not None:
                 cells += 1
                 if max(sign * end for end in row.interval("test")) < sign * figure - 0.0005:
-                    short.append(f"`{model}` on `{task.task}`")
+                    short.setdefault(task.task, []).append(f"`{model}`")
     if not cells:
         return ""
     if not short:
         return " We match or beat the paper in every cell that it gives."
-    matched = f"{cells - len(short)} of its {cells} cells"
-    return f" We match or beat the paper in {matched}, and fall short with {', '.join(short)}."
+    matched = f"{cells - sum(map(len, short.values()))} of its {cells} cells"
+    places = "; ".join(f"on `{task}` with {', '.join(sorted(models))}" for task, models in short.items())
+    return f" We match or beat the paper in {matched}. We fall short {places}."
 
 
 def section(record):
