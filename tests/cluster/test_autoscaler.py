@@ -12,7 +12,7 @@ import pytest
 from study.record.store import Record
 from tests.cluster.autoscaling import start_head, worker_nodes
 from tests.cluster.hosts import apart
-from tests.e2e.commands import assert_each_trial_once, eventually, launch, started, wait_for
+from tests.e2e.commands import assert_each_trial_once, eventually, last_words, launch, started, wait_for
 
 STUDY = """
 models: [deepsets, hats]
@@ -56,7 +56,7 @@ def scenario(home, newer):
         (home / "quota").unlink()
         for node in worker_nodes():  # Runs that wait for these GPUs must move to the head.
             node.kill()
-        said = driver.communicate(timeout=600)[0]
+        said = last_words(driver, 600)
         assert driver.returncode == 0 and re.search(r"Room for 1 trials on 1 nodes", said), said
     assert "is finished" in launch(home).stdout
 

@@ -62,7 +62,7 @@ def scenario(home):
     assert run(home, *launch, "out0").returncode == 0
     while kills.total() < KILLS or not (home / f"out{study}/report.html").exists():
         with started(home, *launch, f"out{study}") as driver:
-            for line in driver.stdout:
+            for line in driver.lines:
                 if not line.startswith("[") or kills.total() == KILLS or rng.random() < 0.4:
                     continue
                 time.sleep(rng.uniform(0, 0.5))

@@ -2,9 +2,11 @@
 
 import ipaddress
 import os
+import queue
 import socket
 import subprocess
 import sys
+import threading
 import time
 from collections import Counter
 from contextlib import contextmanager, suppress
@@ -44,14 +46,32 @@ def launch(home, *arguments, study="s.yaml", **options):
 
 @contextmanager
 def started(home, module, *arguments, **options):
+    """The process's `lines` are what it prints. A thread reads them, so that a full pipe never stops it."""
     command = [sys.executable, "-m", module, *map(str, arguments)]
     process = psutil.Popen(command, cwd=home, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options)
+    printed = queue.SimpleQueue()
+    threading.Thread(target=forward, args=(process.stdout, printed), daemon=True).start()
+    process.lines = iter(printed.get, None)
     try:
         yield process
     finally:
         for member in [*family(process), process]:
             with suppress(psutil.NoSuchProcess):
                 member.kill()
+
+
+def forward(pipe, printed):
+    try:
+        for line in pipe:
+            printed.put(line)
+    finally:
+        printed.put(None)
+
+
+def last_words(process, seconds):
+    """Wait for its end, and return what it printed that was not yet read."""
+    process.wait(seconds)
+    return "".join(process.lines)
 
 
 def family(process):
@@ -63,7 +83,7 @@ def family(process):
 
 def wait_for(process, text):
     said = []
-    assert any(said.append(line) or text in line for line in process.stdout), f"no {text!r} in: {''.join(said)}"
+    assert any(said.append(line) or text in line for line in process.lines), f"no {text!r} in: {''.join(said)}"
 
 
 def eventually(condition, seconds=90):

@@ -91,7 +91,7 @@ def test_a_lost_model_is_exported_again_and_not_passed_over(home, damage):
 
 
 def assert_serves_the_runs(server, count):
-    link = next(line.split()[1] for line in server.stdout if line.startswith("Open "))
+    link = next(line.split()[1] for line in server.lines if line.startswith("Open "))
     request = urllib.request.Request(
         link.partition("#")[0] + "api/2.0/mlflow/runs/search",
         b'{"experiment_ids": ["1"]}',

@@ -26,6 +26,7 @@ from tests.e2e.commands import (
     eventually,
     family,
     free_port,
+    last_words,
     launch,
     mlflow_runs,
     optuna_trials,
@@ -115,7 +116,7 @@ def test_kills_at_random_moments(home, seed):
     workers_phase = rng.choice(["search", "final runs"])
     for phase, (pattern, seconds) in PHASES.items():
         with started(home, *LAUNCH) as driver:
-            reached = any(re.match(f"{pattern}|The study .* is finished", line) for line in driver.stdout)
+            reached = any(re.match(f"{pattern}|The study .* is finished", line) for line in driver.lines)
             if phase == workers_phase and (victims := workers(driver)):
                 rng.choice(victims).kill()
                 print(f"{phase}: a worker is killed")
@@ -152,7 +153,7 @@ def test_a_study_outlasts_a_restart_of_the_tracking_server(home):
             eventually(lambda: len(team_runs()) > 3)
         assert driver.poll() is None
         with started(home, "mlflow", *serve, env=light):
-            said = driver.communicate(timeout=300)[0]
+            said = last_words(driver, 300)
     assert driver.returncode == 0 and "lacks some runs" not in said
     assert_each_trial_once(home / "out", 25, pairs=2, runs=team_runs())
 

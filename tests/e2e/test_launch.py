@@ -124,7 +124,7 @@ def test_growing_takes_nothing_away_however_it_is_stopped(finished, home):
                 wait_for(driver, " trial ")
             children = family(driver)
             driver.send_signal(stop)
-            driver.communicate(timeout=60)
+            driver.wait(60)
             assert_all_end(children)
         if stop == signal.SIGKILL:
             with started(home, "study.ui", "out") as server:
@@ -185,7 +185,7 @@ def test_the_report_opens_offline_and_draws_every_chart(finished, page):
 
 def test_the_printed_link_shows_the_pairs_and_their_metrics(finished, page):
     with started(finished[0], "study.ui", "out") as server:
-        link = next(line.split()[1] for line in server.stdout if line.startswith("Open "))
+        link = next(line.split()[1] for line in server.lines if line.startswith("Open "))
         page.goto(link)
         for name in ("accuracy", "correlation", "permutation_variance"):
             page.locator(f".ag-header-cell[col-id='metrics.`{name}`']").wait_for()
@@ -195,7 +195,7 @@ def test_the_printed_link_shows_the_pairs_and_their_metrics(finished, page):
             sorted(pd.read_csv(finished[0] / "out/summary.csv").accuracy), abs=1e-3
         )
         page.goto("about:blank")
-        page.goto(server.stdout.readline().split()[-1])
+        page.goto(next(server.lines).split()[-1])
         page.locator(".parcoords .dimension", has_text="hidden_size").wait_for()
         assert_on_loopback(server)
         children = family(server)

@@ -43,7 +43,7 @@ def out(tmp_path_factory):
 @pytest.fixture(scope="module")
 def links(out):
     with started(out, "study.ui", ".") as server:
-        lines = iter(server.stdout.readline, "Ctrl-C stops the server.\n")
+        lines = iter(server.lines.__next__, "Ctrl-C stops the server.\n")
         yield {line.partition(" http")[0]: line.split()[-1] for line in lines if " http" in line}
 
 
