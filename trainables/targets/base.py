@@ -184,6 +184,11 @@ class Target(ABC):
         """Return the values so that a chart can draw them beside the last output, or None if it cannot."""
         return values
 
+    @property
+    def explained(self) -> str:
+        """What a larger value of `to_explain` speaks for."""
+        return "a larger number"
+
     def to_explain(self, predictions: np.ndarray, of_examples: np.ndarray) -> np.ndarray:
         """Return [rows, targets]: the quantity to explain. `of_examples` predicts for each row's whole example."""
         return predictions

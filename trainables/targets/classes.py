@@ -130,6 +130,10 @@ class Classes(Target):
     def in_units_of_last_output(self, values: np.ndarray) -> np.ndarray:
         return values == len(self.classes) - 1
 
+    @property
+    def explained(self) -> str:
+        return f'the class "{self.classes[1]}"' if len(self.classes) == 2 else "the example's likeliest class"
+
     def to_explain(self, predictions: np.ndarray, of_examples: np.ndarray) -> np.ndarray:
         """The log odds of the second of two classes, or of the example's likeliest class of more."""
         wanted = np.ones(len(of_examples), int) if len(self.classes) == 2 else of_examples.argmax(1)

@@ -209,6 +209,10 @@ class Several(Target):
             ).items()
         }
 
+    @property
+    def explained(self) -> str:
+        return "a larger value or the second class of the target named"
+
     def to_explain(self, predictions: np.ndarray, of_examples: np.ndarray) -> np.ndarray:
         return np.hstack(
             [s.target.to_explain(predictions[:, s.outputs], of_examples[:, s.outputs]) for s in self.singles]

@@ -38,6 +38,10 @@ class Survival(Target):
     def has_logits(self) -> bool:
         return True
 
+    @property
+    def explained(self) -> str:
+        return "a higher risk"
+
     def describe(self, values: np.ndarray) -> str:
         return f"a time of up to {np.abs(values).max():.4g}, with {(values > 0).sum():,} events"
 

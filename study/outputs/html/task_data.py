@@ -119,14 +119,6 @@ class TaskData:
             example |= {"name": from_array(table.reference["names"])[place], "facts": said, "size": self.sizes[place]}
         return shown
 
-    @property
-    def direction(self) -> str:
-        """What a positive contribution speaks for."""
-        if classes := self.target.classes:
-            return f'the class "{classes[1]}"' if len(classes) == 2 else "the example's likeliest class"
-        others = {"survival": "a higher risk", "several": "a larger value or the second class of the target named"}
-        return others.get(self.target.kind, "a larger number")
-
     @cached_property
     def by_class(self) -> dict[str, tuple[int, float, float | None]]:
         """Each tested class's number of examples, and the recommended model's recall and precision over all seeds."""
