@@ -14,6 +14,7 @@ for part in (
     ["cohorts"],
     ["outcomes"],
     ["hyperlinks"],
+    ["clouds"],
     ["search"],
     ["suite"],
     ["suite", "lung", "kidney", "--authors"],

@@ -5,6 +5,13 @@ trials: 4
 epochs: 27
 space: {hidden_size: {low: 16, high: 48, log: true}, truncate_k: 40, mc_samples: 10}
 variants:
+  counting:  # Ten times the scenes, at the settings with which hats won on validation.
+    models: [j_lstm, h_lstm, hats]
+    tasks: [{task: cloud_label_count, examples: 20000}]
+    trials: 1
+    epochs: 8
+    seeds: 1
+    space: {hidden_size: 24, truncate_k: 40, mc_samples: 3, cell: gru, learning_rate: 0.01}
   paper:
     models: [deepsets, mi_cnn, j_lstm, h_lstm, hats]
     tasks: [{task: cloud_anomaly, shapes: modelnet40}, {task: cloud_label_count, shapes: modelnet40}]
