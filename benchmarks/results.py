@@ -34,12 +34,17 @@ def against_the_paper(tasks):
     return f" We match or beat the paper in {matched}. We fall short {places}."
 
 
+def counted(number, noun):
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
 def section(record):
     manifest, budget, tasks = record.manifest, record.manifest.budget, list(map(TaskData, analyse(record)))
     grid = Grid.of(tasks)
     table = grid.markdown().replace(f"\n{grid.note}\n", "")
     minutes = sum(run.outcome.seconds for run in record.runs()) / 60
-    spent = f"{max(map(len, record.trials.values()))} trials of at most {budget.epochs} epochs and {budget.seeds} seeds"
+    trials, seeds = counted(max(map(len, record.trials.values())), "trial"), counted(budget.seeds, "seed")
+    spent = f"{trials} of at most {budget.epochs} epochs and {seeds}"
     return f"{table}\n`{manifest.name}` had {spent}, in {minutes:.0f} core minutes.{against_the_paper(tasks)}\n"
 
 
