@@ -99,7 +99,7 @@ class Soap(Adam):
         state = super().state | {"steps": self._steps}
         for number, stack in enumerate(self._stacks):
             for side, (statistics, basis) in stack.sides.items():
-                state |= {f"statistics_{number}_{side}_": statistics, f"basis_{number}_{side}_": basis}
+                state |= {f"statistics_{number}_{side}": statistics, f"basis_{number}_{side}": basis}
         return state
 
     def update(self, learning_rate: Tensor) -> None:
