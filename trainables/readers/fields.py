@@ -12,7 +12,7 @@ LARGEST = 1e30
 CODE_DIGITS = 5  # values that all have the same number of digits, and at least this many, are codes
 MIN_QUANTITY_SHARE = 0.25  # a column with a larger share of numbers or dates does not hold identifiers
 IDENTIFIERS = "most of its values occur in one example only, as identifiers and free text do"
-_CODE_NAME = re.compile(r"(?i:(^|[\W_])(id|no|nr|code|key|zip|sku|index))$|[a-z](ID|Id|No|Code)$")
+_CODE_NAME = re.compile(r"(?i:(^|[\W_])(id|no|nr|code|key|zip|sku))$|[a-z](ID|Id|No|Code)$")
 
 
 def infer_type(table: TextTable, column: Column) -> FieldType:

@@ -71,10 +71,17 @@ def test_a_copy_of_the_target_is_left_out_with_gaps_and_with_few_examples(read, 
     assert [field.name for field in read(frame).schema.fields] == ["x"]
 
 
+def test_an_index_is_a_quantity_and_a_code_is_a_category(read):
+    recurring, distinct = np.arange(300) % 17 + 18, np.arange(300) * 31 + 10_000
+    data = read(many(300).assign(body_mass_index=recurring, price_index=distinct, ward_code=recurring))
+    types = {field.name: field.type for field in data.schema.fields}
+    assert types == {"x": "number", "body_mass_index": "number", "price_index": "number", "ward_code": "category"}
+
+
 def test_no_column_is_left_out_for_its_name_and_ignored_ones_are_named(read):
-    frame = many(300).assign(quality_index=np.arange(300) * 7 % 499, **{f"c{i}": i for i in range(15)})
+    frame = many(300).assign(quality_code=np.arange(300) * 7 % 499, **{f"c{i}": i for i in range(15)})
     data = read(frame, ignore=["x"])
-    assert [(field.name, field.type) for field in data.schema.fields] == [("quality_index", "number")]
+    assert [(field.name, field.type) for field in data.schema.fields] == [("quality_code", "number")]
     assert "left out, since ignore names it: x" in data.notes and any(note.endswith("c13, c14") for note in data.notes)
 
 
