@@ -70,6 +70,28 @@ def test_each_kind_of_target_gets_its_pictures_and_the_numbers_of_summary_csv(op
         assert f"Red speaks for {directions[task]}," in section.inner_text()
 
 
+def test_ties_are_those_of_the_paired_test_and_costs_have_no_exponent(opened, page):
+    ties = 0
+    for task in TARGETS:
+        section, rows = opened(task)
+        verdict = page.locator("article").filter(has=page.get_by_role("link", name=task, exact=True)).inner_text()
+        tied = rows.query("not recommended and recommended_difference_low <= 0 <= recommended_difference_high").index
+        said = re.search(r"A paired test cannot tell it apart from (.*?)\. That test compares example by", verdict)
+        assert set(said[1].split(" and ") if said else ()) == set(tied) and not re.search(r"\de\+\d", verdict)
+        ties += len(tied)
+        for row in section.locator("tr.continued").all():
+            model, *_, cost, _, _ = row.locator("th, td").all_inner_texts()
+            assert float(cost.replace("k", "e3")) == pytest.approx(rows.cost[model], rel=0.005) and "e" not in cost
+    assert ties
+
+
+def test_the_elements_that_count_most_have_labels_of_their_own(opened):
+    for task in TARGETS:
+        examples = opened(task)[0].locator(".examples > div").all()
+        labels = [example.locator(".element span").all_inner_texts() for example in examples]
+        assert labels and all(len(set(own)) == len(own) > 1 for own in labels)
+
+
 def test_the_area_under_a_roc_curve_is_the_tables_score(opened):
     section, rows = opened("two classes")
     for model in MODELS:
