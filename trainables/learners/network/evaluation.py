@@ -1,9 +1,12 @@
 """Monte Carlo inference (HATS, equation 2), and how much a network's answers depend on order."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from torch import nn
 
+from trainables.learners.calibration import recalibrated
 from trainables.learners.network.permutation import Sampler, fresh_keys
 from trainables.targets import Target
 from trainables.targets.base import Scale
@@ -17,11 +20,17 @@ DECIMALS = 9  # A variance is rounded, because order also moves the rounding of 
 
 
 class Evaluator:
-    def __init__(self, model: nn.Module, sampler: Sampler, target: Target, scale: Scale) -> None:
+    def __init__(
+        self, model: nn.Module, sampler: Sampler, target: Target, scale: Scale, calibration: np.ndarray | None = None
+    ) -> None:
         self.model, self.sampler, self.target, self.scale = model, sampler, target, scale
+        self._calibrated = partial(recalibrated, target, scale, calibration=calibration)
 
     def passes(self, examples: np.ndarray, keys: np.ndarray) -> np.ndarray:
         """Return predictions [passes, examples, outputs] in the orders that keys [2, passes, examples] give."""
+        return self._calibrated(self._uncalibrated_passes(examples, keys))
+
+    def _uncalibrated_passes(self, examples: np.ndarray, keys: np.ndarray) -> np.ndarray:
         requests = np.stack([np.broadcast_to(examples, keys.shape[1:]), *keys]).reshape(3, -1)
         self.model.eval()
         draw = self.sampler.defer if getattr(self.model, "reads_in_parts", False) else self.sampler.draw
@@ -35,7 +44,7 @@ class Evaluator:
 
     def predict(self, examples: np.ndarray, mc_samples: int, rng: np.random.Generator) -> np.ndarray:
         """Return [examples, outputs], the mean over mc_samples fresh orders."""
-        return self.passes(examples, fresh_keys(rng, mc_samples, len(examples))).mean(0)
+        return self._calibrated(self._uncalibrated_passes(examples, fresh_keys(rng, mc_samples, len(examples))).mean(0))
 
     def order_sensitivity(
         self,

@@ -124,7 +124,7 @@ class NetworkTraining(Training):
             probed = min(probed, max(2, int(CHECKED_VALUES / max(values, 1))))
         variance, rng = self.target.variance(self.data.targets[examples]), self._rng(stage, 1)
         chosen = rng.permutation(examples)[:probed]
-        return self.evaluator.order_sensitivity(chosen, variance, self.mc_samples, rng, self.thresholds)
+        return self._calibrated().order_sensitivity(chosen, variance, self.mc_samples, rng, self.thresholds)
 
     def model_arrays(self) -> Arrays:
         settings = {"shape": as_array(asdict(self.shape)), "model_params": as_array(self.recipe.model_params)}
@@ -135,7 +135,7 @@ class NetworkTraining(Training):
         )
 
     def inspection(self) -> Arrays:
-        return inspect(self.evaluator, self.data, self._rng("inspection")) if self.is_random else {}
+        return inspect(self._calibrated(), self.data, self._rng("inspection")) if self.is_random else {}
 
     def checkpoint(self) -> Arrays:
         """An epoch's learning rates and random numbers follow from its number, so they are not saved."""
@@ -160,6 +160,10 @@ class NetworkTraining(Training):
         self.model.load_state_dict(tensors("weights"))
         for name, tensor in tensors("optimiser").items():
             self.trainer.step.optimizer.state[name].copy_(tensor)
+
+    def _calibrated(self) -> Evaluator:
+        """Return the network as it is tested and exported."""
+        return Evaluator(self.model, self._sampler, self.target, self.scale, self.calibration)
 
     def _is_solved(self) -> bool:
         """`patience: null` asks for all epochs. With inner parts the loss decides, and that can still fall."""

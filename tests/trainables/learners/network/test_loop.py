@@ -140,6 +140,15 @@ def test_under_inner_cross_validation_the_model_is_the_mean_of_a_network_for_eac
     assert training.outcome.metrics["cost"] == 3 * trained(dataset(), job("deepsets")).outcome.metrics["cost"]
 
 
+def test_order_figures_are_those_of_the_calibrated_network():
+    training = trained(dataset(), job(parts=tuple(np.arange(60) % 3), mc_samples=8), test=True)
+    slope, measured = training.calibration[0], training.outcome.metrics["permutation_variance"]
+    passes, training.calibration = training.inspection()["passes"], None
+    assert measured > 0 and not 0.9 < slope < 1.1
+    assert measured == pytest.approx(slope**2 * training.order_sensitivity("test")["permutation_variance"], rel=1e-4)
+    np.testing.assert_allclose(passes.std(0), slope * training.inspection()["passes"].std(0), rtol=0.02, atol=1e-6)
+
+
 def test_lazy_layers_follow_the_seed_in_every_inner_fold():
     class Lazy(torch.nn.Module):
         def __init__(self, shape, **_):
