@@ -57,7 +57,7 @@ def ours(made, task, seed):
     (name, model), budget, trials = next(iter(made.spec.models.items())), made.spec.budget, []
     pair, pruner = Pair("t", name), Pruner(budget.rungs, [])
     for number in range(budget.trials):
-        run = Run(pair, number, suggestions.suggest(made, pair, trials), seed + len(SEEDS) * number)
+        run = Run(pair, number, suggestions.suggest(made, pair, trials)[0], seed + len(SEEDS) * number)
         recipe = Recipe(*model.split({"mc_samples": 1} | run.params), budget.epochs, budget.patience, run.seed)
         training = model.learner.start(task, recipe)
         run.outcome = training.outcome
@@ -135,7 +135,7 @@ def main():
     print("| task | target | ours, s | plain, s | its rates | ratio |\n|---|--:|--:|--:|--:|--:|")
     for name in arguments.cases:
         made = planned(name, out, arguments.space)
-        task, params = prepare(made.datasets["t"]), suggestions.suggest(made, Pair("t", CASES[name][0]), [])
+        task, params = prepare(made.datasets["t"]), suggestions.suggest(made, Pair("t", CASES[name][0]), [])[0]
         if not (path := out / f"{name}.json").exists():
             path.write_text(json.dumps(baseline(name, task, params)))
         theirs, sign = json.loads(path.read_text()), METRICS[task.data.metric].sign

@@ -8,6 +8,7 @@ from trainables.learners.training import Outcome, Params
 from trainables.targets.metrics import METRICS, epoch_key
 
 Purpose = Literal["final", "retest"]  # study.search.retraining explains them.
+Origin = Literal["default", "random", "tpe"]  # how a trial got its hyperparameters
 MemberKeys = dict[str, list[str]]  # For each model in an ensemble, these are the names of its runs, one for each seed.
 
 
@@ -24,6 +25,7 @@ class Run:
     purpose: Purpose = "final"  # of a run after the search
     members: MemberKeys = field(default_factory=dict)  # of an ensemble
     implied: Params = field(default_factory=dict)  # neutral values of hyperparameters that cannot matter in this run
+    origin: Origin | None = None  # of a search trial; an ensemble's have none, and format 1 kept none
 
     @property
     def settings(self) -> Params:

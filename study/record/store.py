@@ -21,7 +21,7 @@ from study.record import damage, folder, format1, growth
 from study.record.distributions import distribution
 from study.record.folder import DATABASE
 from study.record.manifest import Manifest, ResultEntry
-from study.record.runs import FinishedSearch, MemberKeys, Purpose, Run
+from study.record.runs import FinishedSearch, MemberKeys, Origin, Purpose, Run
 from trainables.errors import InputError
 from trainables.learners.training import Outcome, Params
 from trainables.storage import Arrays, Unreadable, building, load_arrays, save_arrays
@@ -40,7 +40,7 @@ class SearchResult:
 
     trials: int
     winner: int | None
-    minutes: float | None  # the time budget, if that cut it short
+    minutes: float | None  # the time budget, if it had run out by then
 
 
 class Record:
@@ -85,17 +85,18 @@ class Record:
     def runs(self) -> list[Run]:
         return [run for search in self.trials for run in (*self.trials[search], *self.retrainings[search])]
 
-    def add_trial(self, search: Pair, params: Params, seed: int, members: MemberKeys) -> Run:
+    def add_trial(self, search: Pair, params: Params, seed: int, members: MemberKeys, origin: Origin | None) -> Run:
         """Enter the next trial of a search."""
         space = self.manifest.spaces[search.without_fold]
+        begun: dict[str, Any] = {"seed": seed, "members": members, "origin": origin}
         template = optuna.trial.create_trial(
             state=TrialState.RUNNING,
             params=params,
             distributions={key: distribution(space[key]) for key in params},
-            user_attrs={"seed": seed, "members": members},
+            user_attrs=begun,
         )
         template.datetime_start = datetime.now()
-        run = self._run(search, trial=len(self.trials[search]), params=params, seed=seed, members=members)
+        run = self._run(search, trial=len(self.trials[search]), params=params, **begun)
         self._trial_ids[search, run.trial] = self.storage.create_new_trial(self._study_ids[search], template)
         self.trials[search].append(run)
         return run
@@ -226,7 +227,7 @@ class Record:
         self.trials[search] = []
         for trial in self.storage.get_all_trials(study_id, deepcopy=False):
             self._trial_ids[search, trial.number] = trial._trial_id
-            begun = {name: value for name, value in trial.user_attrs.items() if name in ("seed", "members")}
+            begun = {name: value for name, value in trial.user_attrs.items() if name in ("seed", "members", "origin")}
             kept = {"trial": trial.number, "params": trial.params, **begun}
             self.trials[search].append(
                 self._run(search, **trial.user_attrs["run"] if trial.state.is_finished() else kept)

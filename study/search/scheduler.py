@@ -202,8 +202,10 @@ class Scheduler:
         trials = self.record.trials[search]
         seed = self.plan.seed(search, "trial", len(trials))
         if search in self.ensembles:
-            return self.record.add_trial(search, {}, seed, members.current(self.plan, self.record, search, self.seeds))
-        return self.record.add_trial(search, suggestions.suggest(self.plan, search, trials), seed, {})
+            combined = members.current(self.plan, self.record, search, self.seeds)
+            return self.record.add_trial(search, {}, seed, combined, origin=None)
+        params, origin = suggestions.suggest(self.plan, search, trials)
+        return self.record.add_trial(search, params, seed, {}, origin)
 
     def _leader(self, search: Pair) -> Run | None:
         """An ensemble's earlier trials had other members, so only its last can win."""
@@ -217,7 +219,7 @@ class Scheduler:
         if search in self.ensembles and self._awaits_members(search):
             return
         self._complete_reference(search.task)
-        winner, minutes = self._leader(search), self.minutes if len(trials) < self.trial_limit(search) else None
+        winner, minutes = self._leader(search), self.minutes if self.out_of_time else None
         self.record.end_search(search, SearchResult(len(trials), winner.trial if winner else None, minutes))
         del self.open[search]
         self._follow_up(search)

@@ -13,7 +13,7 @@ from search_spaces.declaration import Dimension, Range, Space, Value
 from search_spaces.initial_trials import initial_trials
 from study.config.plan import Pair, Plan
 from study.record.distributions import distribution
-from study.record.runs import Run, complete, merit, signed_score
+from study.record.runs import Origin, Run, complete, merit, signed_score
 from trainables.learners import built_in_name
 from trainables.learners.training import Params
 
@@ -21,8 +21,8 @@ RANDOM_TRIALS = 5  # TPE draws at random until this many trials have finished.
 BEST, LATEST = 25, 75  # It learns from this many trials only, so that a choice costs the same at any trial number.
 
 
-def suggest(plan: Plan, search: Pair, trials: list[Run]) -> Params:
-    """Return the hyperparameters of the next trial. Those that cannot matter in it are left out."""
+def suggest(plan: Plan, search: Pair, trials: list[Run]) -> tuple[Params, Origin]:
+    """Return the next trial's hyperparameters, without those that cannot matter in it, and how they were found."""
     data, model, space = plan.datasets[search.task], plan.spec.models[search.model], plan.spaces[search.without_fold]
     seed = plan.seed(search, "sampler", len(trials))
     distributions = {name: distribution(values) for name, values in space.items()}
@@ -30,24 +30,29 @@ def suggest(plan: Plan, search: Pair, trials: list[Run]) -> Params:
         sampler = optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS, seed=seed, group=True)
     study = optuna.create_study(direction="maximize", sampler=sampler)
 
+    origin: Origin = "random"
     if plan.spec.budget.search == "adaptive":
         best = heapq.nlargest(BEST, complete(trials[:-LATEST]), key=lambda run: merit(run, data.metric))
         for run in [*best, *trials[-LATEST:]]:
             study.add_trial(_as_optuna_trial(run, distributions, data.metric))
+        if len(study.get_trials(deepcopy=False, states=[TrialState.COMPLETE, TrialState.PRUNED])) >= RANDOM_TRIALS:
+            origin = "tpe"
         initial = initial_trials(built_in_name(model.learner), model.learner.family, len(data.train))
         if len(trials) < len(initial):
             # An argument of a user's own class may share its name with a declared hyperparameter, but not its meaning.
-            declared = (
+            declared = [
                 name for name in space if name in initial[len(trials)] and model.hyperparameters[name].is_built_in
-            )
+            ]
             study.enqueue_trial({name: _nearest(initial[len(trials)][name], space[name]) for name in declared})
+            origin = "default" if declared else origin
 
     trial, conditions = study.ask(), {name: model.hyperparameters[name].condition for name in space}
     params = {name: _draw(trial, name, distributions[name]) for name, condition in conditions.items() if not condition}
     for name, condition in conditions.items():
         if condition and condition(params, plan.context(search)):
             params[name] = _draw(trial, name, distributions[name])
-    return params if model.learner.has_epochs else _untried(params, space, trials, seed)
+    untried = params if model.learner.has_epochs else _untried(params, space, trials, seed)
+    return untried, origin if untried == params else "random"
 
 
 def trial_limit(plan: Plan, pair: Pair, trials: int) -> int:

@@ -1,17 +1,25 @@
 """A paragraph of methods for each task, made from the record, for the user to paste into a paper."""
 
+from collections import Counter
+
 from study.outputs.html.formats import listed
 from study.outputs.html.task_data import TaskData
-from study.search.suggestions import RANDOM_TRIALS
+from study.record.runs import Origin
 
 _LIBRARIES = {"set-study": "set-study", "torch": "PyTorch", "scikit-learn": "scikit-learn", "optuna": "Optuna"}
+_ORIGINS: dict[Origin, str] = {
+    "default": "began from default settings",
+    "random": "had settings drawn at random",
+    "tpe": "had settings from a tree-structured Parzen estimator",
+}
 
 
 def methods(data: TaskData) -> str:
     if not data.tested:
         return ""
     compared = f"We compared {listed(list(data.tested))} with a constant and with a model of set sizes alone"
-    return " ".join([_data(data), f"{compared}, by {data.metric}.", *_search(data), *_testing(data), _versions(data)])
+    sentences = [*_search(data), *_training(data), *_testing(data)]
+    return " ".join([_data(data), f"{compared}, by {data.metric}.", *sentences, _versions(data)])
 
 
 def _data(data: TaskData) -> str:
@@ -23,20 +31,33 @@ def _data(data: TaskData) -> str:
 
 
 def _search(data: TaskData) -> list[str]:
-    budget, results = data.record.manifest.budget, data.analysis.table.results
-    counts = [search.trials for model in data.tested for search in results[model]]
+    """An ensemble is left out, since it gets a new trial whenever its members change, and searches nothing."""
+    record, results = data.record, data.analysis.table.results
+    searches = {
+        search: record.trials[search][: result.trials]
+        for model, tested in data.tested.items()
+        for search, result in zip(record.manifest.searches(tested.summary.pair), results[model], strict=True)
+    }
+    searches = {search: trials for search, trials in searches.items() if not trials[-1].members}
+    counts = list(map(len, searches.values()))
+    if max(counts, default=1) == 1:
+        return ["Each model had one setting of its hyperparameters, so there was no search."]
     each = "each model and fold" if data.entry.folds else "each model"
-    if max(counts) == 1:
-        sentences = ["Each model had one setting of its hyperparameters, so there was no search."]
-    else:
-        way = "random search"
-        if budget.search == "adaptive":  # Its first trials are not yet the estimator's.
-            rest = "a tree-structured Parzen estimator" if max(counts) > RANDOM_TRIALS else way
-            way = f"{rest}, beginning with fixed default settings"
-        trials = f"{max(counts)}" if min(counts) == max(counts) else f"{min(counts)} to {max(counts)}"
-        sentences = [f"Hyperparameters were chosen by {way}, in {trials} trials for {each}."]
-        if any(run.outcome.state == "pruned" for runs in data.trials.values() for run in runs):
-            sentences.append("Weak trials were stopped early by successive halving.")
+    sentences = [f"Hyperparameters were searched in {_span(counts)} trials for {each}."]
+    runs = [run for trials in searches.values() for run in trials]
+    if all(run.origin for run in runs):
+        origins = Counter(run.origin for run in runs)
+        shares = [f"{origins[origin]:,} {words}" for origin, words in _ORIGINS.items() if origins[origin]]
+        sentences.append(f"Of all {len(runs):,} trials, {listed(shares)}.")
+    if any(run.outcome.state == "pruned" and len(run.outcome.curve) in record.manifest.budget.rungs for run in runs):
+        sentences.append("Weak trials were stopped early by successive halving.")
+    if limits := [result.minutes for result in map(record.search_result, searches) if result and result.minutes]:
+        sentences.append(f"The study reached its time limit of {max(limits):g} minutes, which ends any search.")
+    return sentences
+
+
+def _training(data: TaskData) -> list[str]:
+    budget, sentences = data.record.manifest.budget, []
     if any(data.record.manifest.models[model].has_epochs for model in data.tested):
         sentences.append(f"Networks trained for at most {budget.epochs} epochs, and kept their best on validation.")
         if data.entry.folds and not data.entry.inner_folds:  # This is format 1.
@@ -48,12 +69,12 @@ def _search(data: TaskData) -> list[str]:
 
 
 def _testing(data: TaskData) -> list[str]:
-    row, is_folded = data.summaries[data.recommended], data.entry.folds > 0
-    seeds = int(row.numbers["seeds"])
+    results, is_folded = data.analysis.table.results, data.entry.folds > 0
+    seeds = [len(results[model][0].with_purpose("final")) for model in data.tested]
     sentences = [
-        f"Test scores are means over {seeds} seeds." if seeds > 1 else "Test scores come from one seed.",
+        f"Test scores are means over {_span(seeds)} seeds." if max(seeds) > 1 else "Test scores come from one seed.",
         "The 95% intervals come from a cluster-robust variance of the per-example test predictions"
-        + (", with that of the seeds added" if seeds > 1 else "")
+        + (", with that of the seeds added" if max(seeds) > 1 else "")
         + (", inflated because the folds share training data." if is_folded else "."),
         "Differences are paired, and corrected for the number of models by Bonferroni's rule.",
     ]
@@ -76,3 +97,7 @@ def _versions(data: TaskData) -> str:
         name: sorted({run.versions[key] for run in runs if key in run.versions}) for key, name in _LIBRARIES.items()
     }
     return f"We used {listed([f'{name} {listed(versions)}' for name, versions in found.items() if versions])}."
+
+
+def _span(counts: list[int]) -> str:
+    return f"{max(counts)}" if min(counts) == max(counts) else f"{min(counts)} to {max(counts)}"
