@@ -34,6 +34,7 @@ class Summary:
     candidate: Candidate | None = None
     recommended: bool = False
     notes: dict[str, str] = field(default_factory=dict)  # sentences that a reader of its numbers needs, by topic
+    caveats: tuple[str, ...] = ()  # the sentences that hold for all models of its task
     cause: str = ""  # why it has no model
 
     @property
@@ -41,6 +42,10 @@ class Summary:
         """The winner's settings. Where the folds chose differently, a value is a text with each fold's in turn."""
         each = [run.settings for run in self.winners]
         return {name: _by_fold([settings[name] for settings in each]) for name in each[0]} if each else {}
+
+    @property
+    def remarks(self) -> list[str]:
+        return [*self.notes.values(), *self.caveats]
 
     @property
     def trial(self) -> object:
@@ -82,11 +87,20 @@ class Analysis:
         ]
 
     @cached_property
+    def waiting(self) -> list[str]:
+        """The models that have no result yet, and that the study file still lists."""
+        manifest = self.record.manifest
+        listed = (model for model in manifest.models_of(self.task) if Pair(self.task, model) not in manifest.left_out)
+        return [model for model in listed if model not in self.table.results]
+
+    @cached_property
     def caveats(self) -> list[str]:
         """What holds for every model's numbers, in sentences."""
         if not self.ranking:
             return []
         examples, sentences = self.table.examples, []
+        if self.waiting:
+            sentences.append(f"The recommendation may change, since these are not finished: {', '.join(self.waiting)}.")
         if shortage := verdicts.shortage(examples):
             sentences.append(f"The data cannot support a verdict, and the intervals are rough: {shortage}.")
         elif rare := verdicts.rare_classes(examples):
@@ -167,6 +181,7 @@ class Analysis:
             verdict=verdicts.FAILED,
             numbers=self.baseline_scores,
             runs=tuple(run for search in result for run in search.runs),
+            caveats=tuple(self.caveats),
         )
         if model not in self.ranking:
             return replace(summary, cause=self._cause(summary))
@@ -292,12 +307,17 @@ def _mean_shares(folds: list[Fold]) -> Scores:
 
 
 def _measurements(folds: list[Fold]) -> Scores:
-    """Average what the runs measured themselves, such as cost and order sensitivity. Folds count by their examples."""
+    """Average what the runs measured themselves, such as cost and order sensitivity. Folds count by their examples.
+
+    An ensemble that depends on order lacks some figures, and the zeros of its other runs must not stand for them.
+    """
     measured = []
     for runs in (complete(fold.tested) for fold in folds):
         measured += [(run.outcome.metrics, run.outcome.metrics["examples"] / len(runs)) for run in runs]
-    means = {}
-    for name in dict.fromkeys(name for metrics, _ in measured for name in metrics if name not in METRICS):
+    means, moved = {}, [metrics for metrics, _ in measured if metrics.get("permutation_variance")]
+    for name in dict.fromkeys(name for metrics, _ in measured for name in metrics):
+        if name in METRICS or any(name not in metrics for metrics in moved):
+            continue
         values, weights = zip(
             *((metrics[name], weight) for metrics, weight in measured if name in metrics), strict=True
         )

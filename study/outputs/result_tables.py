@@ -41,7 +41,7 @@ def summary_rows(record: Record, analyses: list[Analysis]) -> Rows:
             "metric": row.metric,
             "verdict": row.verdict,
             "recommended": row.recommended,
-            "notes": " ".join([*row.notes.values(), *analysis.caveats]) or None,
+            "notes": " ".join(row.remarks) or None,
         }
         for analysis in analyses
         for row in analysis.summaries

@@ -10,14 +10,16 @@ from study.analysis.summary import Summary
 from study.outputs.html.formats import count, difference, listed, score, settings
 from study.outputs.html.task_data import TaskData
 from trainables.learners import BASELINES
+from trainables.targets import Target
+from trainables.targets.survival import Survival
 
 _HEADLINES = {
     verdicts.LEARNED: "Use {}",
-    verdicts.WITHIN_NOISE: "Unclear whether the best model, {}, learned anything: its lead is within noise",
-    verdicts.ONLY_SIZE: "The best model, {}, learned only set size",
-    verdicts.BELOW_SIZE: "The best model, {}, does worse than set sizes alone",
-    verdicts.NOTHING: "The best model, {}, learned nothing",
-    verdicts.TOO_FEW: "Too few examples to say whether the best model, {}, learned anything",
+    verdicts.WITHIN_NOISE: "Unclear whether the chosen model, {}, learned anything: its lead is within noise",
+    verdicts.ONLY_SIZE: "The chosen model, {}, learned only set size",
+    verdicts.BELOW_SIZE: "The chosen model, {}, does worse than set sizes alone",
+    verdicts.NOTHING: "The chosen model, {}, learned nothing",
+    verdicts.TOO_FEW: "Too few examples to say whether the chosen model, {}, learned anything",
 }
 _OF_OTHERS = {
     verdicts.ONLY_SIZE: "did no clearly better than set sizes alone",
@@ -35,12 +37,11 @@ class Answer:
 
 
 def answer(data: TaskData) -> Answer:
-    waiting = data.waiting
+    waiting = data.analysis.waiting
     failed = [model for model in data.summaries if model not in data.tested]
     closing = [f"There is no result for {listed(failed)}; the failed runs are listed below."] if failed else []
-    if waiting:
-        closing.append(f"Not finished yet: {listed(waiting)}.")
     if not data.tested:
+        closing += [f"Not finished yet: {listed(waiting)}."] if waiting else []
         return Answer("No model is finished yet" if waiting or not failed else "Every model failed", closing, "open")
 
     rows = {model: data.summaries[model] for model in data.tested}
@@ -55,11 +56,11 @@ def answer(data: TaskData) -> Answer:
     sentences = [
         f"{chosen}.",
         _score(data, name, row),
-        f"{cost}. {_order(row, data.target.has_logits and data.target.discrete)}",
+        f"{cost}. {_order(row, data.target)}",
         *_rivals(data, row, dict(others)),
     ]
     sentences += [f"{name}: {note}" for note in row.notes.values()]
-    sentences += [*data.analysis.caveats, *closing]
+    sentences += [*row.caveats, *closing]
     if waiting:
         return Answer(
             f"No verdict yet: {name} leads among {len(rows)} of {len(rows) + len(waiting)} models", sentences, "open"
@@ -106,20 +107,26 @@ def _rivals(data: TaskData, row: Summary, others: dict[str, Summary]) -> list[st
     if passed := [model for model in rivals_by_merit if merits[model] > merits[row.pair.model]]:
         reason = "was practically equal on validation, and costs more or depends on order"
         sentences.append(f"{passed[0]} {reason}.")
+    learned = [model for model, other in others.items() if other.verdict == verdicts.LEARNED]
+    if learned and row.verdict != verdicts.LEARNED:
+        sentences.append(f"{listed(learned)} did clearly better than both baselines.")
     for kind, words in _OF_OTHERS.items():
         if models := [model for model, other in others.items() if other.verdict == kind]:
             sentences.append(f"{listed(models)} {words}.")
     return sentences
 
 
-def _order(row: Summary, classes: bool) -> str:
+def _order(row: Summary, target: Target) -> str:
     numbers, samples = row.numbers, row.settings.get("mc_samples", 1)
     if "permutation_variance" not in numbers:
         return ""
     if not numbers["permutation_variance"]:
         return "Its answer does not depend on order."
-    moved = "the class probabilities of one pass" if classes else "one pass"
-    text = f"Order moves {moved} by {_share(numbers['permutation_variance'] ** 0.5)} of the target's standard deviation"
+    moved = "the class probabilities of one pass" if target.has_logits and target.discrete else "one pass"
+    spread = numbers["permutation_variance"] ** 0.5
+    text = f"Order moves {moved} by {_share(spread)} of the target's standard deviation"
+    if isinstance(target, Survival):  # A small change of the log hazard is that share of the hazard.
+        text = f"Order moves the hazard of one pass by about {_share(spread)}"
     if "flip_share" in numbers:
         text += f" and changes the answer for {_share(numbers['flip_share'])} of examples"
     if samples != 1:

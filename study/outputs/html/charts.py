@@ -62,11 +62,10 @@ def _samples(data: TaskData) -> list[Chart]:
     scores, variances = [], []
     for model, tested in data.tested.items():
         if tested.passes is not None and tested.summary.numbers.get("permutation_variance"):
-            drawn = [_scores_of_draws(data, tested, n) for n in SAMPLES]
-            bars = plots.whiskers(drawn, plots.colour(data, model))
-            scores += series(
-                data, model, [(n, found[0]) for n, found in zip(SAMPLES, drawn, strict=True)], error_y=bars
-            )
+            if data.can_score(tested.probed):
+                drawn = [_scores_of_draws(data, tested, n) for n in SAMPLES]
+                points = [(n, found[0]) for n, found in zip(SAMPLES, drawn, strict=True)]
+                scores += series(data, model, points, error_y=plots.whiskers(drawn, plots.colour(data, model)))
             spread = data.target.variance(data.targets)
             means = {n: tested.passes.reshape(-1, n, *tested.passes.shape[1:]).mean(1) for n in SAMPLES}
             found = [(n, metrics.variance_over_passes(means[n]) / spread) for n in SAMPLES if spread]
@@ -140,15 +139,17 @@ def _sizes(data: TaskData) -> list[Chart]:
     if len(bins) < 2:
         return []
 
-    def binned(measure: Callable[[np.ndarray], float]) -> list[tuple[float, float]]:
-        return [(float(np.median(sizes[inside])), measure(inside)) for inside in bins]
+    scorable = list(filter(data.can_score, bins))
+
+    def binned(measure: Callable[[np.ndarray], float], shown: list[np.ndarray]) -> list[tuple[float, float]]:
+        return [(float(np.median(sizes[inside])), measure(inside)) for inside in shown]
 
     def means(values: np.ndarray) -> list[tuple[float, float]]:
-        return binned(lambda inside: values[inside].mean())
+        return binned(lambda inside: values[inside].mean(), bins)
 
     def scored(predictions: np.ndarray, values: np.ndarray) -> list[tuple[float, float]]:
         if data.metric in NO_PLAIN_MEANS or data.target.parts:
-            return binned(lambda inside: fmean(data.score(seed[inside], inside) for seed in predictions))
+            return binned(lambda inside: fmean(data.score(seed[inside], inside) for seed in predictions), scorable)
         return means(values.mean(0))
 
     table, dotted = data.analysis.table, {"line": GREY | {"width": 3}, "mode": "lines", "showlegend": True}
@@ -157,7 +158,10 @@ def _sizes(data: TaskData) -> list[Chart]:
         scores.append(line("size only", scored(size_only.outputs, table.examples.values(size_only)), **dotted))
     scale, across = "log" if sizes.max() > 30 * max(sizes.min(), 1) else "linear", "elements in the example"
     layout = axes(across, f"test {data.metric}", scale)
-    made = [Chart("Score against set size", "Test examples by size, as a mean over seeds.", scores, layout)]
+    caption = "Test examples by size, as a mean over seeds."
+    if len(scorable) < len(bins):
+        caption += " Sizes whose targets are too alike for a score are left out."
+    made = [Chart("Score against set size", caption, scores, layout)] if scorable else []
 
     caption = "Where the target follows set size, a model can score by counting alone."
     if len(classes) > 2:

@@ -93,7 +93,7 @@ def _entry(task: TaskData, model: str) -> Entry:
     figure = paper_scores.figures(task.entry.options).get(kind or "")
     paper = "" if figure is None else f"{figure:.3f}"
     if not (row and row.exported):
-        state = NOT_FINISHED if model in task.waiting else "taken out" if model in task.trials else "skipped"
+        state = NOT_FINISHED if model in task.analysis.waiting else "taken out" if model in task.trials else "skipped"
         return Entry("failed" if row else state, paper=paper)
     mean = row.numbers["test_mean"]
     spread = f"± {score(row.numbers['test_std'], task, like=mean)}" if "test_std" in row.numbers else ""

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from study.analysis.predictions import Examples
 from study.analysis.summary import Analysis, Summary
 from study.record.manifest import TaskEntry
 from study.record.runs import Run
@@ -80,12 +81,6 @@ class TaskData:
         return next(iter(self.analysis.ranking), "")
 
     @cached_property
-    def waiting(self) -> list[str]:
-        """The models that have no result yet, and that the study file still lists."""
-        left_out = {pair.model for pair in self.record.manifest.left_out if pair.task == self.task}
-        return [model for model in self.trials if model not in self.summaries and model not in left_out]
-
-    @cached_property
     def tested(self) -> dict[str, Tested]:
         return {model: self._tested(row) for model, row in self.summaries.items() if row.exported}
 
@@ -108,13 +103,14 @@ class TaskData:
         shown = from_array(arrays["contributions"]) if arrays else []
         for example in shown:
             place, target, name = example["place"], self.target, "target"
-            value, answer = self.targets[place], table.models[model].answers[0, place]
+            predicted = table.models[model]
+            value, answer, outputs = self.targets[place], predicted.answers[0, place], predicted.outputs[0, place]
             if isinstance(target, Several):
-                name, target, column, _ = target.singles[example["target"]]
-                value, answer = value[column], answer[column]
+                name, target, column, span = target.singles[example["target"]]
+                value, answer, outputs = value[column], answer[column], outputs[span]
             truth = {} if np.isnan(value) else target.truth_columns(np.array([value]))
             facts = {name if key == "target" else key: values[0] for key, values in truth.items()} or {name: "unknown"}
-            facts["prediction"] = target.labels(np.array([answer]))[0]
+            facts["prediction"] = target.labels(np.array([answer]))[0] if target.classes else outputs[0]
             said = [f"{key} {fact:.4g}" if isinstance(fact, float) else f"{key} {fact}" for key, fact in facts.items()]
             example |= {"name": from_array(table.reference["names"])[place], "facts": said, "size": self.sizes[place]}
         return shown
@@ -130,6 +126,11 @@ class TaskData:
             precision = (said & has).sum() / said.sum() if said.any() else None
             found[self.target.classes[label]] = int(has.sum()), said[:, has].mean(), precision
         return found
+
+    def can_score(self, places: np.ndarray) -> bool:
+        """Whether the metric has a meaning for these test examples. AUROC has none for those of one class."""
+        targets = self.targets[places]
+        return Examples.of(self.target, targets, np.zeros(len(targets), int), np.arange(len(targets))).is_scorable
 
     def score(self, predictions: np.ndarray, places: np.ndarray) -> float:
         """Score these predictions for the test examples at `places`."""

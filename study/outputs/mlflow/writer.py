@@ -120,8 +120,8 @@ class Writer:
 
     def write_summary(self, summary: Summary) -> None:
         """A summary can change as the study grows. So it is kept in tags, and in metrics whose step is the trials."""
-        entry = self._pair(summary.pair)
-        digest = _digest([summary.trials, summary.verdict, summary.recommended, summary.numbers, summary.settings])
+        entry, description = self._pair(summary.pair), _description(summary)
+        digest = _digest([summary.trials, description, summary.numbers, summary.settings])
         if entry.tags.get(DIGEST) != digest:
             self._mark_runs(entry, summary)
             # MLflow cannot delete a metric, so one that has lost its meaning becomes NaN.
@@ -130,7 +130,7 @@ class Writer:
             winner = {**summary.settings, "trial": summary.trial} if summary.winners else {}
             tags = {f"winner.{name}": str(value) for name, value in winner.items()}
             tags |= {"verdict": summary.verdict, "recommended": str(summary.recommended).lower()}
-            tags |= {NOTE: _description(summary), "trials": str(summary.trials)}
+            tags |= {NOTE: description, "trials": str(summary.trials)}
             tags |= {"error": summary.cause[:1000]} if summary.cause or "error" in entry.tags else {}
             self._log(entry, metrics, self._params(summary.pair), {})
             self._log(entry, [], {}, tags | {DIGEST: digest})
@@ -245,7 +245,7 @@ def _description(summary: Summary) -> str:
         f"**{summary.verdict.capitalize()}.** Test {summary.metric} {test:.4g} (95% interval {low:.4g} to {high:.4g}), "
         f"against {constant:.4g} for a constant and {size:.4g} from set sizes alone.",
         *(["This is the recommended model of its task; quote `nested_mean`."] if summary.recommended else []),
-        *(re.sub(r"([\\`*_\[\]<>&~:@])", r"\\\1", note) for note in summary.notes.values()),
+        *(re.sub(r"([\\`*_\[\]<>&~:@])", r"\\\1", note) for note in summary.remarks),
         "The `winner` tags hold the chosen settings. In the runs under this one, a trial's scores are on validation "
         "data, and a final run's on test data.",
     ]

@@ -59,7 +59,9 @@ def test_cut_off_at_any_moment_it_shows_each_pairs_old_result_or_its_new_one(tmp
         seen.append(summary(root))
         drive(search, rng, events=rng.randrange(3, 9))
     last = summary(root)
-    pd.testing.assert_frame_equal(seen[0][first.columns], first)
+    results = first.columns.drop("notes")
+    pd.testing.assert_frame_equal(seen[0][results], first[results])
+    assert seen[0].notes.str.startswith("The recommendation may change, since these are not finished: mi_cnn.").all()
     for table in seen:
         assert set(first.index) <= set(table.index) and table.recommended.sum() == 1
         for pair, row in table.iterrows():
