@@ -89,7 +89,8 @@ class Predictor:
             models, rows = list(self._with_sets(new)), np.arange(len(owners))
             shared = [preprocessing.columns_of_examples(self._schema) for preprocessing in self._preprocessings]
             explained = [Explained(*pair, *masks) for pair, masks in zip(models, shared, strict=True)]
-            found = explanation.contributions(explained, self.target, rows, self.outputs(new)[0], owners, bar.update)
+            answers = self.target.answers(self.outputs(new)[0], self.thresholds)
+            found = explanation.contributions(explained, self.target, rows, answers, owners, bar.update)
         rows = np.tile(np.lexsort((origins.row, origins.file)), found.shape[1])
         targets = np.arange(found.shape[1]).repeat(len(owners))
         columns: dict[str, Any] = {}

@@ -53,7 +53,7 @@ def test_each_kind_of_target_gets_its_pictures_and_the_numbers_of_summary_csv(op
     of_classes = {"ROC curves", "Precision and recall", "Calibration", "Confusion matrix"}
     own = {"two classes": of_classes, "three classes": of_classes}
     own |= {"number": {"Predicted against true"}, "survival": {"Kaplan-Meier curves by risk"}}
-    directions = {"two classes": 'the class "yes"', "three classes": "the example's likeliest class"}
+    directions = {"two classes": 'the class "yes"', "three classes": "the example's predicted class"}
     directions |= {"number": "a larger number", "survival": "a higher risk"}
     for task, expected in own.items():
         section, rows = opened(task)

@@ -132,3 +132,17 @@ def test_the_rows_of_a_table_are_counted_as_pandas_counts_them_and_several_targe
     assert set(found.bag) == {"'=1+1", "7"} and len(found) == 60 and np.allclose(found.x, found.x_given)
     a, b = (found[found.target_name == name] for name in "ab")
     assert a.contribution.corr(a.u) > 0.9 and b.contribution.corr(b.v) < -0.9
+
+
+def test_of_three_classes_the_predicted_one_is_explained_also_where_it_is_not_the_likeliest(tmp_path):
+    rng = np.random.default_rng(0)
+    labels = rng.choice(3, 300, p=[0.6, 0.3, 0.1]).repeat(2)
+    rows = pd.DataFrame({"bag": np.arange(600) // 2, "u": rng.normal(labels, 1.5), "y": np.array([*"abc"])[labels]})
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    task = {"task": "table", "path": tmp_path / "rows.csv", "example": "bag", "target": "y", "folds": 1}
+    train_study(tmp_path / "out", tasks=[task], models=["pooled_linear"], trials=1, seeds=1)
+    model = notebook.load_model(tmp_path / "out")
+    said = model.predict(rows).query("prediction == 'c' and probability_c < probability_a")
+    alone = model.predict(rows.assign(bag=rows.index))
+    rest = (model.explain(rows).contribution - logit(alone.probability_c))[rows.bag.isin(said.bag)]
+    assert len(said) > 3 and np.ptp(rest) < 1e-3

@@ -37,20 +37,20 @@ def contributions(
     models: Sequence[Explained],
     target: Target,
     rows: np.ndarray,
-    of_examples: np.ndarray,
+    answers: np.ndarray,
     owners: np.ndarray,
     advance: Callable[[int], object] = lambda count: None,
 ) -> np.ndarray:
     """Return [rows, targets] for these rows of the sets' tokens and reals. The models' predictions are averaged.
 
-    `of_examples` holds the predictions for whole examples, and `owners` has each row's place in it.
+    `answers` are those for whole examples, and `owners` has each row's place among them.
     """
     found, step = [], int(np.clip(CHUNK_VALUES // max(models[0].sets.reals.shape[1], 1), 1, MOST_AT_ONCE))
     for start in range(0, len(rows), step):
         chunk, own = rows[start : start + step], owners[start : start + step]
         examples, firsts, places = np.unique(own, return_index=True, return_inverse=True)
         predictions = np.mean([model.predict(chunk, chunk[firsts]) for model in models], 0)
-        values = target.to_explain(predictions, of_examples[np.concatenate([own, examples])])
+        values = target.to_explain(predictions, answers[np.concatenate([own, examples])])
         found.append(values[: len(chunk)] - values[len(chunk) :][places])
         advance(len(chunk))
     return np.vstack(found)

@@ -40,7 +40,7 @@ def _explained(learner: Learner, training: Training, arrays: Arrays) -> Arrays:
         [Explained(model, data.sets, *task.preprocessing.columns_of_examples(data.schema))],
         data.target,
         rows,
-        arrays["predictions"][places],
+        data.target.answers(arrays["predictions"][places], training.thresholds),
         owners,
     )
     found, shown = np.nan_to_num(found), []

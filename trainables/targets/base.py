@@ -189,8 +189,8 @@ class Target(ABC):
         """What a larger value of `to_explain` speaks for."""
         return "a larger number"
 
-    def to_explain(self, predictions: np.ndarray, of_examples: np.ndarray) -> np.ndarray:
-        """Return [rows, targets]: the quantity to explain. `of_examples` predicts for each row's whole example."""
+    def to_explain(self, predictions: np.ndarray, answers: np.ndarray) -> np.ndarray:
+        """Return [rows, targets]: the quantity to explain. `answers` are those for each row's whole example."""
         return predictions
 
     def columns(self, predictions: np.ndarray, spread: np.ndarray, thresholds: np.ndarray | None) -> dict[str, Any]:

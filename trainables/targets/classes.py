@@ -132,11 +132,11 @@ class Classes(Target):
 
     @property
     def explained(self) -> str:
-        return f'the class "{self.classes[1]}"' if len(self.classes) == 2 else "the example's likeliest class"
+        return f'the class "{self.classes[1]}"' if len(self.classes) == 2 else "the example's predicted class"
 
-    def to_explain(self, predictions: np.ndarray, of_examples: np.ndarray) -> np.ndarray:
-        """The log odds of the second of two classes, or of the example's likeliest class of more."""
-        wanted = np.ones(len(of_examples), int) if len(self.classes) == 2 else of_examples.argmax(1)
+    def to_explain(self, predictions: np.ndarray, answers: np.ndarray) -> np.ndarray:
+        """The log odds of the second of two classes, or of the example's predicted class of more."""
+        wanted = np.ones(len(answers), int) if len(self.classes) == 2 else answers
         is_wanted = np.arange(len(self.classes)) == wanted[:, None]
         own, others = (np.where(side, predictions, 0).sum(1, keepdims=True) for side in (is_wanted, ~is_wanted))
         return np.log(own.clip(min=1e-300)) - np.log(others.clip(min=1e-300))

@@ -211,12 +211,11 @@ class Several(Target):
 
     @property
     def explained(self) -> str:
-        return "a larger value or the second class of the target named"
+        of_classes = "the second of the named target's two classes, or the predicted one of more"
+        return of_classes if self.has_logits else "a larger value of the named target"
 
-    def to_explain(self, predictions: np.ndarray, of_examples: np.ndarray) -> np.ndarray:
-        return np.hstack(
-            [s.target.to_explain(predictions[:, s.outputs], of_examples[:, s.outputs]) for s in self.singles]
-        )
+    def to_explain(self, predictions: np.ndarray, answers: np.ndarray) -> np.ndarray:
+        return np.hstack([s.target.to_explain(predictions[:, s.outputs], answers[:, s.column]) for s in self.singles])
 
     def unit(self, scale: Scale) -> Any:
         return 1.0 if self.has_logits else scale.spread

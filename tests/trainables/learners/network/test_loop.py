@@ -146,7 +146,7 @@ def test_order_figures_are_those_of_the_calibrated_network():
     passes, training.calibration = training.inspection()["passes"], None
     assert measured > 0 and not 0.9 < slope < 1.1
     assert measured == pytest.approx(slope**2 * training.order_sensitivity("test")["permutation_variance"], rel=1e-4)
-    np.testing.assert_allclose(passes.std(0), slope * training.inspection()["passes"].std(0), rtol=0.02, atol=1e-6)
+    np.testing.assert_allclose(passes.std(0), slope * training.inspection()["passes"].std(0), atol=1e-3)
 
 
 def test_lazy_layers_follow_the_seed_in_every_inner_fold():
