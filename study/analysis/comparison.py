@@ -6,7 +6,7 @@ from study.analysis.intervals import LEVEL
 from trainables.data import profile
 from trainables.data.schema import Schema
 from trainables.readers.new_data import NewData
-from trainables.readers.text_table import normalize_spelling
+from trainables.readers.text_table import RECORD, normalize_spelling
 from trainables.storage import Arrays, from_array
 
 LEAST_SHIFT = 0.5  # standard deviations of the study's examples
@@ -31,10 +31,9 @@ def _overlap(reference: Arrays, new: NewData, places: np.ndarray, groups: np.nda
 
     names, (digests, owners) = new.names.values.to_numpy()[places], profile.digests(new.sets)
     same_data = np.isin(places, owners[np.isin(digests, reference["profile/digests"])])
-    findings = {
-        "hold data that was also in the study": same_data,
-        "have other data, but the name of one in the study": among(names, "profile/names") & ~same_data,
-    }
+    findings = {"hold data that was also in the study": same_data}
+    if new.names.name != RECORD:  # Records without names are numbered from 1 in every file.
+        findings["have other data, but the name of one in the study"] = among(names, "profile/names") & ~same_data
     if groups is not None:
         findings["belong to groups that were also in the study"] = among(groups, "profile/groups")
     found = [

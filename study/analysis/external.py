@@ -84,6 +84,10 @@ def _caveats(examples: Examples, in_study: float | None, metrics: set[str]) -> l
         found.append(f"The intervals are rough: {shortage}.")
     elif rare := verdicts.rare_classes(examples):
         found.append(f"The scores by class rest on too little, and their intervals may be too narrow: {rare}.")
+    for own in [one.examples for one in examples.by_target] or [examples]:
+        absent = [f'"{name}"' for label, name in enumerate(own.classes) if label not in own.targets]
+        if absent and own.is_scorable and len(own.classes) > 2:
+            found.append(f"No example is of class {', '.join(absent)}, so a mean over the classes is not the study's.")
     scored = {one.name for one in examples.by_target}
     if unscored := [part.name for part in examples.target.parts if part.name not in scored]:
         found.append(f"The mean leaves out {', '.join(unscored)}, for lack of two values, so it is not the study's.")

@@ -131,3 +131,17 @@ def test_examples_without_a_target_are_counted_and_an_unknown_class_is_refused(s
         scores_of(study, NEW.replace("yes", "maybe"))
     with pytest.raises(InputError, match='it has no column "y"'):
         scores_of(study, NEW.drop(columns="y"))
+
+
+def test_numbered_records_are_no_overlap_and_an_absent_class_is_named(tmp_path):
+    def records(path, seed, labels):
+        rng = np.random.default_rng(seed)
+        items = [[{"u": round(rng.normal(label), 3)} for _ in range(3)] for label in labels]
+        pd.DataFrame({"y": [f"c{label}" for label in labels], "items": items}).to_json(path, orient="records")
+        return path
+
+    old, new = records(tmp_path / "old.json", 0, [0, 1, 2] * 30), records(tmp_path / "new.json", 1, [0, 1] * 20)
+    task = {"task": "table", "name": "t", "path": old, "element": "items", "target": "y", "folds": 1}
+    train_study(tmp_path / "out", tasks=[task], models=["pooled_linear"], trials=1, seeds=1)
+    notes = " ".join(notebook.evaluate(tmp_path / "out", new).attrs["notes"])
+    assert "No example was in the study." in notes and 'No example is of class "c2"' in notes
