@@ -8,6 +8,7 @@ import numpy as np
 
 from trainables.data.dataset import LEAST_OF_A_CLASS, count_units
 from trainables.targets import Target
+from trainables.targets.concordance import has_comparable_pair
 from trainables.targets.metrics import METRICS, Scores
 from trainables.targets.several import Several, Single, is_scorable, mean_scores, spread_over
 
@@ -50,7 +51,7 @@ class Examples:
     def is_scorable(self) -> bool:
         """Whether the objective has a meaning for these targets."""
         if self.metric == "c_index":
-            return self.target.score(-np.abs(self.targets)[:, None], self.targets) > 0.5  # Some pair can be compared.
+            return has_comparable_pair(self.targets)
         return is_scorable(self.metric, self.targets)
 
     @property

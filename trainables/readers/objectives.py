@@ -7,6 +7,7 @@ import numpy as np
 from trainables.data import LEAST_OF_A_CLASS, Split
 from trainables.data.dataset import count_units
 from trainables.readers.target_values import Encoded
+from trainables.targets.concordance import has_comparable_pair
 from trainables.targets.metrics import METRICS
 
 BALANCED = 1.5  # the most that the commonest class may outnumber the rarest, for accuracy to be the default
@@ -55,8 +56,11 @@ def refusal(metric: str, name: str, encoded: Encoded, splits: tuple[Split, ...])
             return (
                 f'{where} no two values of "{part.name}" to learn from; leave it out, or divide the examples otherwise'
             )
-    if kind == "survival" and not all((targets[part] > 0).any() for split in splits for part in split):
-        return "c_index needs an event in every split, and there are too few; use fewer folds, or more examples"
+    if kind == "survival" and not _has_events_in_every_part(targets, splits):
+        return (
+            "c_index needs an event in every split, and among the tested examples one that another outlasts; "
+            "there are too few, so use fewer folds, or more examples"
+        )
     if METRICS[metric].by_class and not encoded.parts and not _varies_in_every_part(targets, splits):
         return f"{metric} needs two classes in every split, and one is too rare; use fewer folds, or more examples"
     return ""
@@ -64,3 +68,8 @@ def refusal(metric: str, name: str, encoded: Encoded, splits: tuple[Split, ...])
 
 def _varies_in_every_part(targets: np.ndarray, splits: tuple[Split, ...]) -> bool:
     return all(np.ptp(targets[part]) for split in splits for part in split)
+
+
+def _has_events_in_every_part(targets: np.ndarray, splits: tuple[Split, ...]) -> bool:
+    has_events = all((targets[part] > 0).any() for split in splits for part in split)
+    return has_events and all(has_comparable_pair(targets[split.test]) for split in splits)

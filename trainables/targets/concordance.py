@@ -20,6 +20,12 @@ def c_index(predictions: np.ndarray, values: np.ndarray) -> np.ndarray:
     return index + 2 * (concordant - index * pairs) / pairs.mean()
 
 
+def has_comparable_pair(values: np.ndarray) -> bool:
+    """Whether the first event has an example to be compared with."""
+    first = values[values > 0].min(initial=np.inf)
+    return bool(((values > first) | (-values >= first)).any())
+
+
 def _later_with_lower_risk(times: np.ndarray, risks: np.ndarray, counted: np.ndarray) -> np.ndarray:
     """Return [2, examples]: how many later `counted` examples have a lower risk (a tie is half), and how many exist.
 

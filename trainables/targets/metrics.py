@@ -126,7 +126,11 @@ def _both_vary(predictions: np.ndarray, targets: np.ndarray) -> bool:
 METRICS = {
     "accuracy": Metric("share", np.equal, of_answers=True),
     "balanced_accuracy": Metric(
-        "share", lambda answers, y: _mean_of_classes(answers == y, y), of_answers=True, by_class=True
+        "share",
+        lambda answers, y: _mean_of_classes(answers == y, y),
+        of_answers=True,
+        by_class=True,
+        is_defined=_targets_vary,
     ),
     "auroc": Metric("share", _against_the_rest(_area_under_roc), by_class=True, is_defined=_targets_vary),
     "average_precision": Metric(

@@ -77,6 +77,7 @@ def test_a_list_of_one_target_is_that_target(read):
         (EXAMPLES.assign(died=EXAMPLES.died + 1), {"event": "died"}, "is not true or false"),
         (EXAMPLES.assign(died=0), {"event": "died"}, "no example has an event"),
         (EXAMPLES.assign(died=EXAMPLES.index < 3), {"event": "died"}, "needs an event in every split"),
+        (EXAMPLES.assign(months=EXAMPLES.died + 1), {"event": "died"}, "one that another outlasts"),
         (EXAMPLES, {"event": "died", "censored": "b"}, "either censored or event"),
         (EXAMPLES.assign(b=EXAMPLES.index == 0), {"target": ("a", "b")}, 'has no two values of "b" to learn from'),
         (EXAMPLES, {"metric": "c_index"}, "name its column of censored or event"),

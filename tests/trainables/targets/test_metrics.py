@@ -12,6 +12,7 @@ from sklearn.metrics import (
     roc_auc_score,
 )
 
+from study.analysis.predictions import Examples, Predicted
 from trainables.targets import Classes, Number, WholeNumber
 from trainables.targets.metrics import METRICS
 
@@ -71,3 +72,9 @@ def test_a_metric_without_meaning_is_left_out():
 def test_the_variance_of_classes_is_that_of_one_hot_targets():
     targets = np.array([0, 0, 1, 2, 2, 2])
     assert Classes("accuracy", tuple("abc")).variance(targets) == pytest.approx(np.eye(3)[targets].var(0).sum())
+
+
+def test_a_fold_of_one_class_does_not_lift_balanced_accuracy():
+    target, labels = Classes("log_loss", ("no", "yes")), np.array([0, 1, 0, 0, 0, 0.0])
+    examples = Examples(target, labels, np.array([0, 0, 0, 1, 1, 1]), np.arange(6))
+    assert examples.scores(Predicted.of(target, np.tile([0.9, 0.1], (6, 1))))["balanced_accuracy"] == 0.5

@@ -10,6 +10,7 @@ from scipy.stats import somersd
 
 from trainables.targets import Survival
 from trainables.targets.base import Scale
+from trainables.targets.concordance import has_comparable_pair
 from trainables.targets.survival import values_of
 
 TARGET, SCALE = Survival("c_index"), Scale(0, 1)
@@ -32,6 +33,7 @@ def test_the_index_is_harrells_with_ties_in_times_and_in_risks(rows):
     ]
     times, events, risks = np.array(rows, float).T
     assert TARGET.score(risks[:, None], values_of(times, events)) == pytest.approx(np.mean(pairs or [0.5]))
+    assert has_comparable_pair(values_of(times, events)) == bool(pairs)
 
 
 def test_without_censoring_it_is_scipys_somers_d():
