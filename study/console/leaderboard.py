@@ -11,7 +11,8 @@ from study.outputs.html import REPORT
 from trainables.targets.metrics import METRICS
 
 LEGEND = (
-    "±: standard deviation over seeds. perm. var.: the share of the target's variance by which order moves one pass.\n"
+    "±: standard deviation over seeds. perm. var.: the variance by which order moves one pass, as a share of the "
+    "target's (for survival, in log hazards).\n"
     "cost: multiply-adds per prediction. hidden/k/mc: the winner's hidden_size, truncate_k and mc_samples."
 )
 

@@ -40,7 +40,7 @@ class SearchResult:
 
     trials: int
     winner: int | None
-    minutes: float | None  # the time budget, if it had run out by then
+    minutes: float | None  # the time budget, if that may have cut it short
 
 
 class Record:

@@ -219,7 +219,8 @@ class Scheduler:
         if search in self.ensembles and self._awaits_members(search):
             return
         self._complete_reference(search.task)
-        winner, minutes = self._leader(search), self.minutes if self.out_of_time else None
+        was_cut = len(trials) < self.trial_limit(search) or any(run.outcome.state == "pruned" for run in trials)
+        winner, minutes = self._leader(search), self.minutes if self.out_of_time and was_cut else None
         self.record.end_search(search, SearchResult(len(trials), winner.trial if winner else None, minutes))
         del self.open[search]
         self._follow_up(search)

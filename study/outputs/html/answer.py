@@ -10,8 +10,7 @@ from study.analysis.summary import Summary
 from study.outputs.html.formats import count, difference, listed, score, settings
 from study.outputs.html.task_data import TaskData
 from trainables.learners import BASELINES
-from trainables.targets import Target
-from trainables.targets.survival import Survival
+from trainables.targets import Survival, Target
 
 _HEADLINES = {
     verdicts.LEARNED: "Use {}",

@@ -11,7 +11,7 @@ from study.outputs.html.formats import settings
 from study.outputs.html.plots import GREY, Chart, axes, focused, line, series, text
 from study.outputs.html.task_data import TaskData, Tested
 from study.record.runs import Run, complete, kept_epoch, signed_score
-from trainables.targets import metrics
+from trainables.targets import Survival, metrics
 
 SIZE_BINS, LEAST_IN_BIN = 16, 80
 LEAST_FOR_IMPORTANCE = 8  # trials
@@ -72,11 +72,11 @@ def _samples(data: TaskData) -> list[Chart]:
             variances += series(data, model, [point for point in found if point[1] > 0])
     caption = (
         f"One trained model each, on a sample of test examples: the mean and standard deviation over {DRAWS} draws of "
-        "passes. Models that order cannot move are left out."
+        "passes. Ensembles are left out, and so are models that order cannot move."
     )
     layouts = [
         axes("mc_samples", f"test {data.metric}", x="log"),
-        axes("mc_samples", "share of target variance", "log", "log"),
+        axes("mc_samples", _variance_title(data), "log", "log"),
     ]
     for layout in layouts:
         layout["xaxis"]["tickvals"] = SAMPLES
@@ -106,8 +106,15 @@ def _order(data: TaskData) -> Chart:
         if points := [point for point in found if point[1]]:
             bars = {"type": "bar", "marker": {"color": plots.colour(data, model)}, "textposition": "auto"}
             traces.append(line(model, points, text=text(model[:20]), **bars, **plots.of_model(data, model)))
-    caption = "The variance of one pass when only that level is permuted. A missing bar is zero."
-    return Chart("Order sensitivity by level", caption, traces, axes("", "share of target variance", "category"))
+    caption = (
+        "The variance of one pass when only that level is permuted. Ensembles are not measured by level; any other "
+        "missing bar is zero."
+    )
+    return Chart("Order sensitivity by level", caption, traces, axes("", _variance_title(data), "category"))
+
+
+def _variance_title(data: TaskData) -> str:
+    return "variance of the log hazard" if isinstance(data.target, Survival) else "share of target variance"
 
 
 def _truncation(data: TaskData) -> Chart:

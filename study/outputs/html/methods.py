@@ -52,7 +52,7 @@ def _search(data: TaskData) -> list[str]:
     if any(run.outcome.state == "pruned" and len(run.outcome.curve) in record.manifest.budget.rungs for run in runs):
         sentences.append("Weak trials were stopped early by successive halving.")
     if limits := [result.minutes for result in map(record.search_result, searches) if result and result.minutes]:
-        sentences.append(f"The study reached its time limit of {max(limits):g} minutes, which ends any search.")
+        sentences.append(f"The search reached its time limit of {max(limits):g} minutes.")
     return sentences
 
 

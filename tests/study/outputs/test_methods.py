@@ -46,3 +46,11 @@ def test_a_time_limit_is_not_called_successive_halving(tmp_path):
     drive(study)
     assert second.outcome.state == "pruned"
     assert "time limit of 1e-09 minutes" in paragraph(tmp_path) and "halving" not in paragraph(tmp_path)
+
+
+def test_a_time_limit_that_a_later_launch_made_up_for_is_not_named(tmp_path):
+    settings = {"models": ["hats", "pooled_linear"], "trials": 2, "search": "random"}
+    settings["space"] = {"statistics": "blend", "penalty": "blend"}
+    drive(open_search(tmp_path, minutes=1e-9, **settings))
+    drive(open_search(tmp_path, **settings))
+    assert "in 1 to 2 trials" in paragraph(tmp_path) and "time limit" not in paragraph(tmp_path)
