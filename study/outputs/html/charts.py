@@ -221,7 +221,8 @@ def _history(data: TaskData) -> Chart:
     layout = axes("trial", f"validation {data.metric}")
     layout["xaxis"]["tickformat"] = ",d"
     layout["xaxis"]["dtick"] = max(1, max(map(len, data.trials.values())) // max(data.entry.folds, 1) // 6)
-    return Chart("Search history", caption, traces, layout)
+    has_searched = any(run.trial and not run.members for runs in data.trials.values() for run in runs)
+    return Chart("Search history", caption, traces if has_searched else [], layout)
 
 
 def _curves(data: TaskData) -> Chart:

@@ -23,11 +23,12 @@ def methods(data: TaskData) -> str:
 
 
 def _data(data: TaskData) -> str:
-    examples = data.analysis.table.examples
+    examples, (splits, sizes) = data.analysis.table.examples, data.entry.description[:2]
     count, units = len(examples.targets), int(examples.units.max()) + 1
-    tested = f"{count:,} examples" + (f" in {units:,} groups, none of which was divided," if units < count else "")
-    how = f"in {data.entry.folds}-fold cross-validation" if data.entry.folds else "as one held-out test set"
-    return f"The data were {data.entry.description[0].rstrip('.')}. We tested {tested} {how}."
+    splits = splits.partition(";")[0]  # The rest is on inner cross-validation, which has a sentence of its own.
+    how = f"by {data.entry.folds}-fold cross-validation" if data.entry.folds else "on one held-out set"
+    groups = f" The tested examples form {units:,} groups, none of which was divided." if units < count else ""
+    return f"The data were {splits}; {sizes}. We tested {how}.{groups}"
 
 
 def _search(data: TaskData) -> list[str]:

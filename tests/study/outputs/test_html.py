@@ -77,7 +77,7 @@ def test_a_set_size_with_one_class_gets_no_auroc(tmp_path):
     data = TaskData(table_study(tmp_path, rows, metric="auroc", types={"x": "number"}))
     drawn = {chart.title: chart for chart in charts.charts(data)}
     assert [trace["x"] for trace in drawn["Score against set size"].traces] == [[2, 3], [2, 3]]
-    assert drawn["Output against set size"].traces[0]["x"] == [1, 2, 3]
+    assert drawn["Output against set size"].traces[0]["x"] == [1, 2, 3] and "Search history" not in drawn
 
 
 def test_an_explained_count_is_the_unrounded_prediction(tmp_path):
