@@ -189,6 +189,7 @@ def _cause(error_file: str | None) -> str:
         return text.rpartition(f"{BrokenGpuError.__name__}: ")[2].strip()[:300]
     if "creation task" in text:  # as when a node lacks a package
         return text.strip().splitlines()[-1][:300]
-    if re.search(r"node (has died|was terminated|death)|[Rr]aylet died|is lost|lost due to", text):
+    # Ray's advice after any crash speaks of "node deaths", which must not match.
+    if re.search(r"node (has died|was terminated|death\b)|[Rr]aylet died|is lost|lost due to", text):
         return NODE_LOST
     return "it crashed or was killed, as for lack of memory, or its node was lost"
