@@ -131,7 +131,9 @@ def test_growing_takes_nothing_away_however_it_is_stopped(finished, home):
                 wait_for(server, "lags behind a launch that was stopped")
                 wait_for(server, "Open ")
             assert "RUNNING" not in {run.info.status for run in mlflow_runs(home / "out")}
-        pd.testing.assert_frame_equal(assert_all_outputs_agree(home), before)
+        after = assert_all_outputs_agree(home)
+        pd.testing.assert_frame_equal(after.drop(columns="notes"), before.drop(columns="notes"))
+        assert after.notes.str.contains("these are not finished: mi_cnn.", regex=False).all()
 
 
 def test_a_finished_study_says_so_and_remakes_its_views(finished, home):
