@@ -71,6 +71,7 @@ def test_a_launch_makes_everything_else_again(finished, home, damage):
     assert len(mlflow_runs(home / "out")) == len(mlflow_runs(finished / "out"))
 
 
+@pytest.mark.slow
 def test_a_launch_logs_a_damaged_mlflow_model_again(home):
     def logged():
         uris = (run.data.tags.get("model_uri") for run in mlflow_runs(home / "out"))

@@ -212,6 +212,7 @@ def test_optuna_dashboard_opens_the_record(finished):
     assert (study["name"], len(study["trials"])) == (f"{NAME}/deepsets", 4)
 
 
+@pytest.mark.slow
 def test_a_notebook_runs_a_study_on_a_dataframe_and_predicts(finished, home):
     script = f"""
 import pandas as pd

@@ -50,6 +50,7 @@ def test_scenes_of_modelnet10(name, study_data):
     assert_scenes(name, modelnet.find("modelnet10"))
 
 
+@pytest.mark.slow
 def test_a_task_of_the_papers_size_fits_in_a_gigabyte(tmp_path):
     path = write_npz(tmp_path / "shapes.npz", 12_311, 2000, 40)
     tracemalloc.start()
